@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# This bundle's services, and the values that their templates take on this node.
+
+service_names() { settings '.services | keys[]'; }
+
+# shellcheck disable=SC2016
+image_of() { settings --arg name "$1" '.services[$name]'; }
+
+# One NAME=VALUE to a line.
+node_values() {
+    jq --raw-output 'to_entries[] | "\(.key)=\(.value)"' "$STATE/node.json"
+    echo "PROVIDER_ID=$(provider_id)"
+    # Pods cannot use systemd-resolved's stub, and CoreDNS would forward to itself.
+    if grep --quiet '^nameserver *127\.0\.0\.5[34]' /etc/resolv.conf; then
+        echo RESOLV_CONF=/run/systemd/resolve/resolv.conf
+    else
+        echo RESOLV_CONF=/etc/resolv.conf
+    fi
+}
+
+provider_id() {
+    local file
+    for file in /var/lib/cloud/data/instance-id /sys/class/dmi/id/product_uuid; do
+        if [[ -r $file && $(<"$file") =~ ^[[:xdigit:]-]{36}$ ]]; then
+            echo "openstack:///${BASH_REMATCH[0],,}"
+            return
+        fi
+    done
+}
+
+# service_container VERB NAME ARGUMENT...: system-container, with that service's exports.
+service_container() {
+    local values
+    mapfile -t values < <(node_values)
+    system-container "$1" --no-pull --exports "$BUNDLE/exports/$2" "${values[@]/#/--set=}" "${@:3}"
+}

@@ -1,0 +1,16 @@
+#!/bin/bash
+# Waits for a clock by which the cluster's certificates are valid.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+
+TOLERANCE_SECONDS=300
+
+clock_is_right() {
+    local issued_at
+    issued_at=$(setting issued_at)
+    ((EPOCHSECONDS > issued_at - TOLERANCE_SECONDS)) && return
+    echo "it is $(date --utc) here, but the request was made at $(date --utc --date="@$issued_at")"
+    return 1
+}
+
+wait_until 180 "the clock to be set" clock_is_right

@@ -1,0 +1,27 @@
+#!/bin/bash
+# Puts this bundle's files and commands on the host, and readies its kernel.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+
+chmod 700 "$STATE"
+# Heat leaves a copy of this server's login open to all.
+chmod 600 /var/lib/cloud/data/cfn-init-data 2>/dev/null || true
+
+(cd "$BUNDLE/host" && find . -type f -exec install -D --compare --mode=644 {} /{} \;)
+ln --symbolic --force --no-dereference "${BUNDLE##*/}" "$STATE/current"
+for command in system-container wc_notify; do
+    ln --symbolic --force "$STATE/current/fragments/bin/$command" /usr/local/bin/
+done
+setting format_version >"$STATE/format"
+if [[ -f /usr/local/share/ca-certificates/openstack.crt ]]; then
+    update-ca-certificates
+fi
+
+# Some are built in, and then there is nothing to load.
+xargs --max-args=1 modprobe </etc/modules-load.d/k8s-containerized.conf &>/dev/null || true
+[[ -d /proc/sys/net/bridge ]] || fail "the image's kernel has no br_netfilter, which Services need"
+sysctl --quiet --load=/etc/sysctl.d/90-k8s-containerized.conf
+
+mkdir --parents /var/lib/containers/atomic
+systemctl daemon-reload
+systemctl start var-lib-containers-atomic.mount

@@ -1,0 +1,16 @@
+#!/bin/bash
+# Gets from Heat the rest of a master's bundle, which user data has no room for.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/heat.sh
+source "$BUNDLE/fragments/lib/heat.sh"
+
+fetch() {
+    local token
+    token=$(keystone_token "$SERVER_LOGIN") && server_metadata "$token" |
+        jq --raw-output 'first(.metadata.deployments[]? | select(.group == "k8s-containerized-fragments").config)
+            // ("Heat does not list them yet\n" | halt_error(1))' >"$BUNDLE/fetched"
+}
+
+wait_until deadline "the rest of the fragments" fetch
+base64 --decode "$BUNDLE/fetched" | tar --extract --gzip --touch --directory="$BUNDLE"

@@ -1,0 +1,11 @@
+#!/bin/bash
+# Unpacks the secrets that the node was born with. A master then makes its own certificates.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+
+if [[ -f $STATE/seed/credentials.tar.gz ]]; then
+    tar --extract --touch --directory=/ --file="$STATE/seed/credentials.tar.gz"
+fi
+if is_master; then
+    issue-certificates
+fi

@@ -1,0 +1,18 @@
+#!/bin/bash
+# A kubelet that starts before the API does would try again only every half minute.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/kubernetes.sh
+source "$BUNDLE/fragments/lib/kubernetes.sh"
+
+api_answers() {
+    must_not_crash api-proxy
+    # kubelet would say no more than "Unauthorized".
+    openssl x509 -noout -checkend 0 -in "$(identity)" >/dev/null ||
+        fail "its certificate has expired ($(openssl x509 -noout -enddate -in "$(identity)")); it is $(date --utc) here"
+    kube GET /readyz
+}
+
+systemctl start api-proxy
+masters=$(jq --raw-output '[to_entries[] | select(.key | startswith("MASTER_")).value] | join(", ")' "$STATE/node.json")
+wait_until deadline "the API on a master ($masters)" api_answers

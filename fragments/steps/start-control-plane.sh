@@ -1,0 +1,10 @@
+#!/bin/bash
+# The controllers start last, because they exit when there is no API.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/kubernetes.sh
+source "$BUNDLE/fragments/lib/kubernetes.sh"
+
+systemctl start kube-apiserver
+wait_until 300 "the API server to be ready" local_api_is_ready
+systemctl start kube-controller-manager kube-scheduler api-proxy

@@ -1,0 +1,1 @@
+"""A Magnum driver that builds Kubernetes clusters with Heat, from system containers."""

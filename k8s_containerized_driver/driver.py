@@ -1,0 +1,89 @@
+"""The Magnum driver, k8s_containerized_v1. Each operation's work is in `operations`."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from k8s_containerized_driver import conf, magnum_api
+from k8s_containerized_driver.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
+from k8s_containerized_driver.operations import create, delete, status, unbuilt
+from k8s_containerized_driver.rendering.definitions import DEFINITIONS
+
+
+class Driver(magnum_api.BaseDriver):
+    @property
+    def provides(self) -> list[dict[str, str]]:
+        distros = [*DEFINITIONS, *conf.options().cloud_init_distros]
+        return [{"server_type": "vm", "os": distro, "coe": "kubernetes"} for distro in distros]
+
+    @magnum_api.errors_for_magnum()
+    def create_cluster(
+        self, context: Context, cluster: Cluster, cluster_create_timeout: int | None
+    ) -> None:
+        create.create_cluster(context, cluster, cluster_create_timeout)
+
+    def update_cluster_status(
+        self, context: Context, cluster: Cluster, use_admin_ctx: bool = False
+    ) -> None:
+        status.poll(context, cluster)
+
+    @magnum_api.errors_for_magnum()
+    def delete_cluster(self, context: Context, cluster: Cluster) -> None:
+        delete.delete_cluster(context, cluster)
+
+    @magnum_api.errors_for_magnum()
+    def update_cluster(
+        self,
+        context: Context,
+        cluster: Cluster,
+        scale_manager: object = None,
+        rollback: bool = False,
+    ) -> None:
+        unbuilt.refuse("change the node count")
+
+    @magnum_api.errors_for_magnum()
+    def resize_cluster(
+        self,
+        context: Context,
+        cluster: Cluster,
+        resize_manager: object,
+        node_count: int,
+        nodes_to_remove: list[str] | None,
+        nodegroup: NodeGroup = None,
+    ) -> None:
+        unbuilt.refuse("change the node count")
+
+    @magnum_api.errors_for_magnum()
+    def upgrade_cluster(
+        self,
+        context: Context,
+        cluster: Cluster,
+        cluster_template: ClusterTemplate,
+        max_batch_size: int | None,
+        nodegroup: NodeGroup,
+        scale_manager: object = None,
+        rollback: bool = False,
+    ) -> None:
+        unbuilt.refuse("upgrade a cluster")
+
+    @magnum_api.errors_for_magnum()
+    def create_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
+        unbuilt.refuse("add a node group")
+
+    @magnum_api.errors_for_magnum()
+    def update_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
+        unbuilt.refuse("change a node group")
+
+    @magnum_api.errors_for_magnum()
+    def delete_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
+        nodegroup.destroy()
+
+    @magnum_api.errors_for_magnum()
+    def rotate_ca_certificate(self, context: Context, cluster: Cluster) -> None:
+        unbuilt.refuse_ca_rotation(context, cluster)
+
+    @magnum_api.errors_for_magnum()
+    def create_federation(self, context: Context, federation: object) -> NoReturn:
+        unbuilt.refuse("federate clusters")
+
+    update_federation = delete_federation = create_federation

@@ -1,0 +1,9 @@
+"""The driver's errors. Their messages are written for tenants, and hold no secret."""
+
+
+class DriverError(Exception):
+    """An operation could not be done."""
+
+
+class Refused(DriverError):
+    """A request that was turned down before anything was changed."""

@@ -1,0 +1,90 @@
+"""The one module that imports Magnum, and so the one that knows how its releases differ."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import magnum.conf
+from magnum import objects
+from magnum.common import cert_manager as certificate_store
+from magnum.common import clients, exception
+from magnum.conductor.handlers.common import cert_manager
+from magnum.drivers.common import driver
+from oslo_log import log
+
+from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.rendering.credentials import Authorities, Authority
+
+LOG = log.getLogger(__name__)
+CONF = magnum.conf.CONF
+BaseDriver = driver.Driver
+
+# Magnum's objects have no type annotations.
+Context = Any
+Cluster = Any
+ClusterTemplate = Any
+NodeGroup = Any
+
+CERTIFICATE_FIELDS = (
+    "ca_cert_ref",
+    "magnum_cert_ref",
+    "etcd_ca_cert_ref",
+    "front_proxy_ca_cert_ref",
+)
+
+
+def session(context: Context) -> Any:
+    """The caller's; in Magnum's periodic tasks, that of its service user."""
+    return clients.OpenStackClients(context).keystone().session
+
+
+@contextlib.contextmanager
+def errors_for_magnum() -> Iterator[None]:
+    """Only Magnum's own exceptions cross RPC, and only NotSupported spares a cluster's status."""
+    try:
+        yield
+    except DriverError as error:
+        kind = exception.NotSupported if isinstance(error, Refused) else exception.MagnumException
+        raise kind("%(text)s", text=str(error)) from None
+
+
+def stored(context: Context, cluster: Cluster) -> Cluster | None:
+    """The cluster as the database has it now, if it still does."""
+    try:
+        return objects.Cluster.get_by_uuid(context, cluster.uuid)
+    except exception.ClusterNotFound:
+        return None
+
+
+def stored_group(context: Context, group: NodeGroup) -> NodeGroup:
+    return objects.NodeGroup.get_by_uuid(context, group.cluster_id, group.uuid)
+
+
+def authorities(context: Context, cluster: Cluster) -> Authorities:
+    def load(kind: str) -> Authority:
+        found = cert_manager.get_cluster_ca_certificate(cluster, context, ca_cert_type=kind)
+        return Authority(_pem(found.get_certificate()), _pem(found.get_decrypted_private_key()))
+
+    return Authorities(load("kubernetes"), load("etcd"), load("front_proxy"))
+
+
+def delete_certificates(context: Context, cluster: Cluster, fields: tuple[str, ...]) -> None:
+    store = certificate_store.get_backend().CertManager
+    for field in fields:
+        try:
+            if reference := getattr(cluster, field):
+                store.delete_cert(reference, resource_ref=cluster.uuid, context=context)
+        except Exception:  # noqa: BLE001 - each store has its own errors, and none may stop a delete
+            LOG.warning("Could not delete the %s of cluster %s", field, cluster.uuid)
+
+
+def forget_secrets(context: Context, cluster: Cluster) -> None:
+    """Those that Magnum leaves behind when it drops a cluster."""
+    delete_certificates(context, cluster, CERTIFICATE_FIELDS[2:])
+    cert_manager.delete_client_files(cluster, context)
+
+
+def _pem(value: str | bytes) -> str:
+    return (value.decode() if isinstance(value, bytes) else value).strip() + "\n"

@@ -1,0 +1,1 @@
+"""The work behind each of the driver's methods."""

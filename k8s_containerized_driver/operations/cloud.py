@@ -1,0 +1,140 @@
+"""Read-only look-ups in the cloud, made before anything is created."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+from typing import Any
+from urllib.parse import quote
+
+from keystoneauth1 import adapter, exceptions
+from keystoneclient.v3 import client as keystone
+
+from k8s_containerized_driver import conf
+from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.operations import reasons
+from k8s_containerized_driver.spec.cluster import Subnet
+
+TIMEOUT_SECONDS = 60
+# The path below each catalog entry, unless the entry ends with it.
+VERSIONS = {"network": "v2.0", "image": "v2"}
+SSH_KEY = re.compile(r"(?m)^\s*((?:ssh|ecdsa|sk)-[\w@.-]+)[ \t]+([A-Za-z0-9+/=]+)")
+
+Document = dict[str, Any]
+
+
+class Cloud:
+    def __init__(self, session: Any) -> None:
+        self._session = session
+
+    def has_service(self, service_type: str) -> bool:
+        return bool(self._urls(service_type, conf.options().interface))
+
+    def heat_url_for_nodes(self) -> str:
+        interface = conf.options().node_interface
+        if not (urls := self._urls("orchestration", interface)):
+            raise Refused(
+                f"The catalog has no {interface} endpoint of Heat for nodes to report to."
+            )
+        return urls[0].rstrip("/").replace(self._token.project_id, "{project_id}")
+
+    def image_id(self, name_or_id: str) -> str:
+        """By ID from here on, since a name can pass to another image."""
+        image = self._get("image", f"images/{quote(name_or_id, safe='')}")
+        image = image or self._only("image", "images", name_or_id)
+        if image["status"] != "active":
+            raise Refused(f"The image {name_or_id} is {image['status']}, not active.")
+        return str(image["id"])
+
+    def external_network_id(self, name_or_id: str) -> str:
+        return str(self._only("network", "networks", name_or_id, {"router:external": True})["id"])
+
+    def subnet(self, network: str | None, subnet: str | None) -> Subnet | None:
+        """Either may be left out if the other settles it."""
+        if not network and not subnet:
+            return None
+        within = {"network_id": self._only("network", "networks", network)["id"]} if network else {}
+        if subnet:
+            found = self._only("network", "subnets", subnet, within)
+        else:
+            choices = self._list("network", "subnets", within | {"ip_version": 4})
+            choices = [choice for choice in choices if choice["ip_version"] == 4]
+            if len(choices) != 1:
+                raise Refused(
+                    f"The network {network} has {len(choices)} IPv4 subnets; "
+                    "name one with --fixed-subnet."
+                )
+            found = choices[0]
+        if found["ip_version"] != 4:
+            raise Refused(f"The subnet {subnet} is IPv6; nodes need an IPv4 one.")
+        return Subnet(found["id"], found["network_id"], IPv4Network(found["cidr"]))
+
+    def ssh_keys(self, keypair: str | None) -> tuple[str, ...]:
+        if not keypair:
+            return ()
+        found = self._get("compute", f"os-keypairs/{quote(keypair, safe='')}")
+        if not found:
+            raise Refused(f"You have no keypair named {keypair}.")
+        keys = tuple(map(" ".join, SSH_KEY.findall(found["keypair"]["public_key"])))
+        if not keys:
+            raise Refused(f"The keypair {keypair} holds no SSH public key.")
+        return keys
+
+    @functools.cached_property
+    def _token(self) -> Any:
+        """Asked of Keystone, since Magnum's copy lacks the catalog where its middleware is told so."""
+        options = conf.options()
+        with _calling("identity"):
+            client = keystone.Client(
+                session=self._session, interface=options.interface, region_name=options.region_name
+            )
+            return client.tokens.validate(self._session.get_token())
+
+    def _urls(self, service_type: str, interface: str) -> tuple[str, ...]:
+        urls = self._token.service_catalog.get_urls(
+            service_type=service_type,
+            endpoint_type=interface,
+            region_name=conf.options().region_name,
+        )
+        return tuple(urls or ())
+
+    def _only(
+        self, service: str, kind: str, name_or_id: str, filters: Document | None = None
+    ) -> Document:
+        for key in ("id", "name") if service == "network" else ("name",):
+            found = self._list(service, kind, {key: name_or_id, **(filters or {})})
+            if len(found) > 1:
+                raise Refused(f"There are {len(found)} {kind} named {name_or_id}; give the ID.")
+            if found:
+                return found[0]
+        where = " on that network" if filters and "network_id" in filters else ""
+        raise Refused(f"The {kind[:-1]} {name_or_id} was not found{where}.")
+
+    def _list(self, service: str, kind: str, filters: Document) -> list[Document]:
+        return list(self._get(service, kind, filters).get(kind, []))
+
+    def _get(self, service: str, path: str, query: Document | None = None) -> Document:
+        """Empty if there is no such thing."""
+        options = conf.options()
+        api = adapter.Adapter(
+            self._session, service, interface=options.interface, region_name=options.region_name
+        )
+        with _calling(service), contextlib.suppress(exceptions.NotFound):
+            base = api.get_endpoint().rstrip("/")
+            if service in VERSIONS and not base.endswith(VERSIONS[service]):
+                base += f"/{VERSIONS[service]}"
+            return dict(api.get(f"{base}/{path}", params=query, timeout=TIMEOUT_SECONDS).json())
+        return {}
+
+
+@contextlib.contextmanager
+def _calling(service: str) -> Iterator[None]:
+    try:
+        yield
+    except exceptions.ClientException as error:
+        raise DriverError(
+            reasons.tidy(f"A call to the {service} service failed: {error}")
+        ) from None

@@ -1,0 +1,1 @@
+"""From a ClusterSpec to Heat templates and user data. No Magnum, and no network."""

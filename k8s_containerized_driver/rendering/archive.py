@@ -1,0 +1,28 @@
+"""Files packed small enough for user data."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import io
+import tarfile
+from collections.abc import Mapping
+
+Files = Mapping[str, str]
+
+
+def pack(files: Files, private: bool = False) -> str:
+    """A tar.gz in base64. The same files always give the same text."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as tar:
+        for name, text in sorted(files.items()):
+            content = text.encode()
+            member = tarfile.TarInfo(name.lstrip("/"))
+            member.size = len(content)
+            member.mode = 0o600 if private else 0o755 if text.startswith("#!") else 0o644
+            tar.addfile(member, io.BytesIO(content))
+    return base64.b64encode(gzip.compress(buffer.getvalue(), mtime=0)).decode()
+
+
+def under(directory: str, files: Files) -> dict[str, str]:
+    return {f"{directory}/{name.lstrip('/')}": text for name, text in files.items()}

@@ -1,0 +1,46 @@
+"""The packaged templates and fragments."""
+
+from __future__ import annotations
+
+import functools
+import json
+from importlib import resources
+
+import jinja2
+
+PACKAGE = "k8s_containerized_driver"
+
+
+def text(name: str) -> str:
+    return resources.files(f"{PACKAGE}.templates").joinpath(name).read_text(encoding="utf-8")
+
+
+def fragment(name: str) -> str:
+    return resources.files(f"{PACKAGE}.fragments").joinpath(name).read_text(encoding="utf-8")
+
+
+def fragments_in(directory: str) -> list[str]:
+    entries = resources.files(f"{PACKAGE}.fragments").joinpath(directory).iterdir()
+    return sorted(f"{directory}/{entry.name}" for entry in entries)
+
+
+def render(name: str, /, **values: object) -> str:
+    """Renders a YAML template. Each {{ value }} comes out as JSON, so text cannot add structure."""
+    return _environment().get_template(name).render(values)
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, indent=1, default=str) + "\n"
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FunctionLoader(text),
+        undefined=jinja2.StrictUndefined,
+        # Heat's YAML parser would read an escaped surrogate pair as two broken characters.
+        finalize=lambda value: json.dumps(value, default=str, ensure_ascii=False),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )

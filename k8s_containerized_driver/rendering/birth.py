@@ -1,0 +1,100 @@
+"""What nodes that are born together share: one template and one bundle."""
+
+from __future__ import annotations
+
+import datetime
+import json
+from dataclasses import dataclass
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.rendering import archive, assets, bundle, roles
+from k8s_containerized_driver.rendering.definitions import Seed, TemplateDefinition
+from k8s_containerized_driver.spec.cluster import ClusterSpec, Group
+
+WAIT_HANDLE = "wait_handle"
+# Nova's limit, which counts the base64.
+USER_DATA_LIMIT = 65535
+# Heat's own MIME parts and the server's login, with room for long URLs and names.
+HEAT_ADDS = 4600
+EXAMPLE_ADDRESS = "192.168.100.100"
+
+
+@dataclass(frozen=True)
+class Birth:
+    spec: ClusterSpec
+    definition: TemplateDefinition
+    role: roles.Role
+    bundle: str
+    fetched: str | None
+
+    @classmethod
+    def of(
+        cls,
+        spec: ClusterSpec,
+        definition: TemplateDefinition,
+        role: roles.Role,
+        ca_certificate: str,
+        now: datetime.datetime,
+    ) -> Birth:
+        settings = {"wait_handle": WAIT_HANDLE, **deadlines(now, spec.timeout_minutes)}
+        files = bundle.files(spec, role, ca_certificate, role.bootstrap, settings)
+        fetched = None
+        if roles.FETCH_STEP in role.bootstrap:
+            files, rest = bundle.split(files)
+            fetched = archive.pack(rest)
+        return cls(spec, definition, role, archive.pack(archive.under("bootstrap", files)), fetched)
+
+    def files(self, template: str, stem: str) -> dict[str, str]:
+        """STEM.yaml, rendered from `template`, and the bundle that it refers to."""
+        own = {
+            "NODE_NAME": {"get_param": "name"},
+            "NODE_IP": {"get_param": "address"}
+            if self.role is roles.MASTER
+            else {"get_attr": ["port", "fixed_ips", 0, "ip_address"]},
+        }
+        seed = Seed(
+            bundle={"get_file": f"{stem}.bundle"},
+            credentials={"get_param": "credentials"},
+            node_json={
+                "list_join": ["", [{"map_merge": [own, {"get_param": ["placement", "values"]}]}]]
+            },
+            ssh_keys=list(self.spec.ssh_keys),
+        )
+        text = assets.render(
+            template,
+            spec=self.spec,
+            server="kube-master" if self.role is roles.MASTER else "kube-minion",
+            user_data=self.definition.user_data_function(seed),
+        )
+        files = {f"{stem}.yaml": text, f"{stem}.bundle": self.bundle}
+        return files | ({f"{stem}-fetched.bundle": self.fetched} if self.fetched else {})
+
+    def properties(self, name: str, group: Group) -> dict[str, object]:
+        return {
+            "name": name,
+            "image": group.image,
+            "flavor": group.flavor,
+            "timeout": self.spec.timeout_minutes * 60,
+        }
+
+    def example_user_data(self, name: str, credentials: str) -> str:
+        """As Heat will make it but for the addresses. Refuses what Nova would."""
+        values = {"NODE_NAME": name, "NODE_IP": EXAMPLE_ADDRESS, "API_ADDRESS": EXAMPLE_ADDRESS}
+        values |= {f"MASTER_{i}": EXAMPLE_ADDRESS for i in range(self.spec.masters.count)}
+        seed = Seed(self.bundle, credentials, json.dumps(values), list(self.spec.ssh_keys))
+        text = self.definition.user_data(seed)
+        size = (len(text.encode()) + HEAT_ADDS + 2) // 3 * 4
+        if size > USER_DATA_LIMIT:
+            raise Refused(
+                f"A {self.role.name}'s user data would be {size} bytes, and Nova's limit is "
+                f"{USER_DATA_LIMIT}. Shorten the *_options labels, or have the operator point "
+                "[drivers] openstack_ca_file at a file that holds only this cloud's CAs."
+            )
+        return text
+
+
+def deadlines(now: datetime.datetime, timeout_minutes: int) -> dict[str, int]:
+    """Nodes give up before Heat does, because they can say why."""
+    seconds = timeout_minutes * 60
+    issued = int(now.timestamp())
+    return {"issued_at": issued, "report_by": issued + seconds - min(300, seconds // 4)}

@@ -1,0 +1,81 @@
+"""A bundle: a list of steps, the fragments that they need, and all that they apply.
+
+It holds no secret, and nothing that differs between two nodes of a group.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from k8s_containerized_driver.rendering import archive, assets, host, manifests, roles
+from k8s_containerized_driver.rendering.services import exports
+from k8s_containerized_driver.rendering.services import service as s
+from k8s_containerized_driver.spec import images
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+# Of the stack and of the node. docs/formats.rst says what it stands for.
+FORMAT_VERSION = 1
+
+ADMIN = s.directory("admin")
+ADMIN_CERTIFICATE = s.Certificate(
+    f"{ADMIN}/client.pem", "kubernetes", f"/O=system:masters/CN=admin:{s.NODE_NAME}", "clientAuth"
+)
+
+
+def files(
+    spec: ClusterSpec,
+    role: roles.Role,
+    ca_certificate: str,
+    steps: Sequence[str],
+    more_settings: Mapping[str, object],
+) -> dict[str, str]:
+    services = [describe(spec) for describe in role.services]
+    references = images.references(spec.labels)
+    certificates = [certificate for service in services for certificate in service.certificates]
+    host_files = host.files(spec)
+    found = scripts(steps)
+    for service in services:
+        found |= archive.under(f"exports/{service.name}", exports.render(service, ca_certificate))
+    if role is roles.MASTER:
+        certificates.append(ADMIN_CERTIFICATE)
+        host_files[f"{ADMIN}/ca.crt"] = ca_certificate
+        host_files[f"{ADMIN}/kubeconfig"] = s.kubeconfig(ADMIN, s.API_PROXY, ADMIN_CERTIFICATE.path)
+        found["manifests.json"] = assets.to_json(manifests.render(spec))
+    settings = {
+        "format_version": FORMAT_VERSION,
+        "role": role.name,
+        "heat_url": spec.site.heat_url,
+        "verify_ca": spec.site.verify_ca,
+        "kube_tag": spec.labels.kube_tag,
+        "api_proxy": s.API_PROXY,
+        "local_api": s.local_api(spec),
+        "dns_address": spec.dns_address,
+        "services": {service.name: references[service.image] for service in services},
+        "pod_images": [references[name] for name in role.pod_images],
+        "certificates": [dataclasses.asdict(certificate) for certificate in certificates],
+        **more_settings,
+    }
+    return found | archive.under("host", host_files) | {"settings.json": assets.to_json(settings)}
+
+
+def scripts(steps: Sequence[str]) -> dict[str, str]:
+    names = [*assets.fragments_in("bin"), *assets.fragments_in("lib")]
+    names += [f"steps/{step}.sh" for step in steps]
+    found = {f"fragments/{name}": assets.fragment(name) for name in names}
+    return found | {"steps": "".join(f"{step}\n" for step in steps)}
+
+
+def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The part for a master's user data, and the part that it fetches.
+
+    Workers can read the second, so it has only the driver's own code and no service's flags.
+    """
+    needed = ["bin/run-steps", "bin/wc_notify", "lib/common.sh", "lib/heat.sh"]
+    needed += [f"steps/{step}.sh" for step in (*roles.FIRST_STEPS, roles.FETCH_STEP)]
+    fetched = {
+        name: text
+        for name, text in whole.items()
+        if name.startswith(("fragments/", "manifests")) and name.partition("/")[2] not in needed
+    }
+    return {name: text for name, text in whole.items() if name not in fetched}, fetched

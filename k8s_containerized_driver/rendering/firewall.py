@@ -1,0 +1,37 @@
+"""The security groups: one rule for each purpose. Nodes may send anywhere."""
+
+from __future__ import annotations
+
+from k8s_containerized_driver.rendering.services import etcd, flannel
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+ANYWHERE = {"remote_ip_prefix": "0.0.0.0/0"}
+# With no ID, Heat means the group that holds the rule.
+OWN_GROUP = {"remote_mode": "remote_group_id"}
+NODES = {**OWN_GROUP, "remote_group_id": {"get_resource": "secgroup_nodes"}}
+KUBELET_PORT = 10250
+NODE_PORTS = (30000, 32767)
+
+Rule = dict[str, object]
+
+
+def groups(spec: ClusterSpec) -> dict[str, list[Rule]]:
+    """Every node is in `nodes`, and in one of the other two."""
+    nodes = [
+        _rule("udp", flannel.VXLAN_PORT, **OWN_GROUP),
+        _rule("tcp", KUBELET_PORT, **OWN_GROUP),
+    ]
+    if spec.ssh_keys:
+        nodes.append(_rule("tcp", 22, **ANYWHERE))
+    allowed = [{"remote_ip_prefix": str(cidr)} for cidr in spec.labels.master_lb_allowed_cidrs]
+    masters = [
+        _rule("tcp", etcd.CLIENT_PORT, etcd.PEER_PORT, **OWN_GROUP),
+        _rule("tcp", spec.api_port, **NODES),
+        *(_rule("tcp", spec.api_port, **remote) for remote in allowed or [ANYWHERE]),
+    ]
+    workers = [_rule(protocol, *NODE_PORTS, **ANYWHERE) for protocol in ("tcp", "udp")]
+    return {"nodes": nodes, "masters": masters, "workers": workers}
+
+
+def _rule(protocol: str, *ports: int, **remote: object) -> Rule:
+    return {"protocol": protocol, "port_range_min": ports[0], "port_range_max": ports[-1], **remote}

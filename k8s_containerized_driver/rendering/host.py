@@ -1,0 +1,39 @@
+"""The files that a node's host gets, outside any container."""
+
+from __future__ import annotations
+
+import json
+
+from k8s_containerized_driver.rendering import assets
+from k8s_containerized_driver.spec import images
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+UNITS = "/etc/systemd/system"
+# From templates/host, as they are.
+PLAIN = {
+    "modules.conf": "/etc/modules-load.d/k8s-containerized.conf",
+    "sysctl.conf": "/etc/sysctl.d/90-k8s-containerized.conf",
+    "flannel.link": "/etc/systemd/network/10-flannel.link",
+    "k8s-containerized-agent.service": f"{UNITS}/k8s-containerized-agent.service",
+    "k8s-containerized-metadata.service": f"{UNITS}/k8s-containerized-metadata.service",
+    "var-lib-containers-atomic.mount": f"{UNITS}/var-lib-containers-atomic.mount",
+}
+REGISTRIES = "/etc/containerd/certs.d"
+
+
+def files(spec: ClusterSpec) -> dict[str, str]:
+    found = {path: assets.text(f"host/{name}") for name, path in PLAIN.items()}
+    # A JSON string is a TOML string too.
+    found["/etc/containerd/config.toml"] = assets.render(
+        "host/containerd.toml.j2",
+        pause_image=images.references(spec.labels)["pause"],
+        registries=REGISTRIES,
+    )
+    for registry in spec.site.insecure_registries:
+        found[f"{REGISTRIES}/{registry}/hosts.toml"] = (
+            f"server = {json.dumps('http://' + registry)}\n\n"
+            f"[host.{json.dumps('https://' + registry)}]\nskip_verify = true\n"
+        )
+    if spec.site.ca_bundle:
+        found["/usr/local/share/ca-certificates/openstack.crt"] = spec.site.ca_bundle
+    return found

@@ -1,0 +1,67 @@
+"""What a master runs, what a worker runs, and the steps that bring each up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from k8s_containerized_driver.rendering.services import (
+    api_proxy,
+    etcd,
+    flannel,
+    kube_apiserver,
+    kube_controller_manager,
+    kube_proxy,
+    kube_scheduler,
+    kubelet,
+)
+from k8s_containerized_driver.rendering.services.service import Service
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    services: tuple[Callable[[ClusterSpec], Service], ...]
+    # Pulled with the services' images, so that a missing one is named at once.
+    pod_images: tuple[str, ...]
+    # Each is a file in fragments/steps.
+    bootstrap: tuple[str, ...]
+
+
+FIRST_STEPS = ("configure-host", "check-clock", "install-packages")
+# A master has more than fits in user data, and gets the rest from Heat at this step.
+FETCH_STEP = "fetch-fragments"
+_INSTALL = (
+    "block-metadata",
+    "start-containerd",
+    "pull-images",
+    "install-credentials",
+    "install-services",
+)
+_JOIN = ("reach-api", "start-kubelet", "start-pod-network", "wait-until-ready", "finish-bootstrap")
+
+MASTER = Role(
+    name="master",
+    services=(
+        etcd.describe,
+        kube_apiserver.describe,
+        kube_controller_manager.describe,
+        kube_scheduler.describe,
+        api_proxy.describe,
+        kubelet.describe_master,
+        kube_proxy.describe,
+        flannel.describe,
+    ),
+    pod_images=("pause", "coredns"),
+    bootstrap=(
+        *(*FIRST_STEPS, FETCH_STEP, *_INSTALL),
+        *("start-etcd", "start-control-plane", "apply-manifests", *_JOIN),
+    ),
+)
+WORKER = Role(
+    name="worker",
+    services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe, flannel.describe),
+    pod_images=("pause",),
+    bootstrap=(*FIRST_STEPS, *_INSTALL, *_JOIN),
+)

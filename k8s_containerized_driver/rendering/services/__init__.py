@@ -1,0 +1,1 @@
+"""The system containers of a node, one to a module."""

@@ -1,0 +1,75 @@
+"""kube-apiserver."""
+
+from __future__ import annotations
+
+from k8s_containerized_driver.rendering.services import etcd
+from k8s_containerized_driver.rendering.services import service as s
+from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec
+
+HOME = s.directory("kube-apiserver")
+SERVICE_ACCOUNT_KEY = f"{HOME}/service-account.key"
+ENCRYPTION_CONFIG = f"{HOME}/encryption.json"
+ETCD_AUTHORITY = f"{HOME}/etcd-ca.crt"
+FRONT_PROXY_AUTHORITY = f"{HOME}/front-proxy-ca.crt"
+SERVICE_NAMES = ("", ".default", ".default.svc", f".default.svc.{DNS_DOMAIN}")
+FRONT_PROXY_CLIENT = "front-proxy-client"
+
+
+def describe(spec: ClusterSpec) -> s.Service:
+    addresses = ("127.0.0.1", spec.api_service_address, s.NODE_IP, s.API_ADDRESS)
+    names = [f"DNS:kubernetes{suffix}" for suffix in SERVICE_NAMES] + [f"IP:{a}" for a in addresses]
+    serving = s.Certificate(
+        f"{HOME}/serving.pem", "kubernetes", "/CN=kube:apiserver", "serverAuth", tuple(names)
+    )
+    to_etcd = s.Certificate(f"{HOME}/etcd-client.pem", "etcd", "/CN=kube:apiserver", "clientAuth")
+    to_kubelet = s.Certificate(
+        f"{HOME}/kubelet-client.pem", "kubernetes", "/CN=kube:apiserver", "clientAuth"
+    )
+    to_extensions = s.Certificate(
+        f"{HOME}/front-proxy-client.pem", "front-proxy", f"/CN={FRONT_PROXY_CLIENT}", "clientAuth"
+    )
+    plugins = dict.fromkeys(("NodeRestriction", *spec.labels.admission_control_list))
+    settings = {
+        "advertise-address": s.NODE_IP,
+        "secure-port": spec.api_port,
+        "tls-cert-file": serving.path,
+        "tls-private-key-file": serving.path,
+        "client-ca-file": f"{HOME}/ca.crt",
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": ",".join(plugins),
+        "allow-privileged": True,
+        "profiling": False,
+        "service-cluster-ip-range": spec.labels.service_cluster_ip_range,
+        "service-account-issuer": f"https://kubernetes{SERVICE_NAMES[-1]}",
+        "service-account-key-file": SERVICE_ACCOUNT_KEY,
+        "service-account-signing-key-file": SERVICE_ACCOUNT_KEY,
+        "encryption-provider-config": ENCRYPTION_CONFIG,
+        "etcd-servers": etcd.LOCAL_URL,
+        "etcd-cafile": ETCD_AUTHORITY,
+        "etcd-certfile": to_etcd.path,
+        "etcd-keyfile": to_etcd.path,
+        "kubelet-client-certificate": to_kubelet.path,
+        "kubelet-client-key": to_kubelet.path,
+        "kubelet-preferred-address-types": "InternalIP",
+        "proxy-client-cert-file": to_extensions.path,
+        "proxy-client-key-file": to_extensions.path,
+        "requestheader-client-ca-file": FRONT_PROXY_AUTHORITY,
+        "requestheader-allowed-names": FRONT_PROXY_CLIENT,
+        "requestheader-username-headers": "X-Remote-User",
+        "requestheader-group-headers": "X-Remote-Group",
+        "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+        # Long enough for every proxy to turn to another master, if there is one.
+        "shutdown-delay-duration": "8s" if spec.masters.count > 1 else "0s",
+        # Open watches would otherwise hold up a stop for a minute.
+        "shutdown-watch-termination-grace-period": "2s",
+    }
+    return s.Service(
+        name="kube-apiserver",
+        image="kube-apiserver",
+        command=("/usr/local/bin/kube-apiserver", *s.flags(settings, spec.labels.kubeapi_options)),
+        certificates=(serving, to_etcd, to_kubelet, to_extensions),
+        # The binary has this as a file capability, and cannot be started without it.
+        capabilities=("NET_BIND_SERVICE",),
+        requires=("etcd.service",),
+        stop_seconds=20,
+    )

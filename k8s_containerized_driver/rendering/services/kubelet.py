@@ -1,0 +1,89 @@
+"""kubelet, which has a file system of its own and in all else the run of the host."""
+
+from __future__ import annotations
+
+from k8s_containerized_driver.rendering import assets
+from k8s_containerized_driver.rendering.services import service as s
+from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec, Group
+
+HOME = s.directory("kubelet")
+JOIN_CERTIFICATE = f"{HOME}/join.pem"
+MASTER_TAINT = {"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"}
+
+CAPABILITIES = (
+    *("CHOWN", "DAC_OVERRIDE", "DAC_READ_SEARCH", "FOWNER", "FSETID", "IPC_LOCK", "KILL", "MKNOD"),
+    *("NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID"),
+    *("SYS_ADMIN", "SYS_CHROOT", "SYS_PTRACE", "SYS_RESOURCE", "SYSLOG"),
+)
+MOUNTS = (
+    *(s.Mount(path, True, "rslave") for path in ("/proc", "/dev", "/sys", "/run", "/var/log")),
+    s.Mount("/var/lib/containerd", True, "rslave"),
+    # Shared, so that containerd sees the volumes that kubelet mounts.
+    s.Mount("/var/lib/kubelet", True, "rshared", "directory"),
+    s.Mount("/etc/machine-id"),
+    s.Mount("/etc/os-release"),
+    # For pods: kubelet looks for a hostPath's type, and for its subPath, in its own file system.
+    *(s.Mount(path, True, "rslave", "directory") for path in ("/etc/cni", "/mnt", "/opt", "/srv")),
+    s.Mount("/usr/lib/modules", create="directory", destination="/lib/modules"),
+)
+
+
+def describe_master(spec: ClusterSpec) -> s.Service:
+    subject = f"/O=system:nodes/CN=system:node:{s.NODE_NAME}"
+    join = s.Certificate(JOIN_CERTIFICATE, "kubernetes", subject, "clientAuth")
+    return _describe(spec, spec.masters, "master", [MASTER_TAINT], (join,))
+
+
+def describe_worker(spec: ClusterSpec) -> s.Service:
+    return _describe(spec, spec.workers, "worker", [], ())
+
+
+def _describe(
+    spec: ClusterSpec,
+    group: Group,
+    role: str,
+    taints: list[dict[str, str]],
+    certificates: tuple[s.Certificate, ...],
+) -> s.Service:
+    config = {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": {"x509": {"clientCAFile": f"{HOME}/ca.crt"}},
+        "cgroupDriver": "systemd",
+        "clusterDNS": [spec.dns_address],
+        "clusterDomain": DNS_DOMAIN,
+        "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+        "failSwapOn": False,
+        "providerID": s.PROVIDER_ID,
+        "registerWithTaints": taints,
+        "resolvConf": s.RESOLV_CONF,
+        "rotateCertificates": True,
+        "volumePluginDir": "/var/lib/kubelet/volumeplugins",
+    }
+    settings = {
+        "config": f"{HOME}/config.json",
+        "bootstrap-kubeconfig": f"{HOME}/join.kubeconfig",
+        "kubeconfig": "/var/lib/kubelet/kubeconfig",
+        "cert-dir": s.KUBELET_PKI,
+        "hostname-override": s.NODE_NAME,
+        "node-ip": s.NODE_IP,
+        "node-labels": f"magnum.openstack.org/role={role},"
+        f"magnum.openstack.org/nodegroup={group.name}",
+    }
+    return s.Service(
+        name="kubelet",
+        image="kubelet",
+        command=("/usr/local/bin/kubelet", *s.flags(settings, spec.labels.kubelet_options)),
+        files={
+            "config.json": assets.to_json(config),
+            "join.kubeconfig": s.kubeconfig(HOME, s.API_PROXY, JOIN_CERTIFICATE),
+        },
+        certificates=certificates,
+        mounts=MOUNTS,
+        capabilities=CAPABILITIES,
+        privileged=True,
+        requires=(
+            *("containerd.service", "api-proxy.service"),
+            *("k8s-containerized-metadata.service", "var-lib-containers-atomic.mount"),
+        ),
+    )

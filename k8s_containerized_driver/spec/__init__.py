@@ -1,0 +1,1 @@
+"""What a cluster is to be, typed and checked. No Magnum, and no network."""

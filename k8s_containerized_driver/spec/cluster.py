@@ -1,0 +1,174 @@
+"""ClusterSpec: all that rendering needs to know. One that exists has passed its checks."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec.labels import Labels
+
+DEFAULT_API_PORT = 6443
+DEFAULT_TIMEOUT_MINUTES = 60
+API_PROXY_PORT = 6444
+DNS_DOMAIN = "cluster.local"
+# Beyond this the list of members outgrows Heat's default max_template_size.
+MAX_GROUP_SIZE = 250
+MAX_MASTERS = 7
+# The network and broadcast addresses, the router's and a DHCP server's.
+ADDRESSES_NOT_FOR_NODES = 4
+PORTS_IN_USE = {2379, 2380, API_PROXY_PORT, *range(10248, 10260), *range(30000, 32768)}
+UNUSABLE_RANGES = tuple(
+    map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"))
+)
+
+
+@dataclass(frozen=True)
+class Subnet:
+    """One that was there before the cluster."""
+
+    id: str
+    network_id: str
+    cidr: IPv4Network
+
+
+@dataclass(frozen=True)
+class Network:
+    external_id: str | None
+    existing: Subnet | None
+    dns_nameservers: tuple[IPv4Address, ...]
+    floating_ips: bool
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    count: int
+    image: str
+    flavor: str
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the operator and the cloud decide."""
+
+    # As nodes reach it, with {project_id} where their own project goes.
+    heat_url: str
+    insecure_registries: tuple[str, ...] = ()
+    ca_bundle: str = ""
+    verify_ca: bool = True
+    affinity_policy: str = "soft-anti-affinity"
+
+
+@dataclass(frozen=True)
+class ClusterSpec:
+    uuid: str
+    name: str
+    os_distro: str
+    labels: Labels
+    network: Network
+    masters: Group
+    workers: Group
+    site: Site
+    ssh_keys: tuple[str, ...] = ()
+    api_port: int = DEFAULT_API_PORT
+    timeout_minutes: int = DEFAULT_TIMEOUT_MINUTES
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self._check_counts()
+        self._check_ranges()
+        self._check_room()
+        self._check_access()
+
+    @property
+    def prefix(self) -> str:
+        """The stack's name, and the start of every node's."""
+        return names.unique(self.name, self.uuid)
+
+    @property
+    def master_names(self) -> list[str]:
+        return [names.master(self.prefix, index) for index in range(self.masters.count)]
+
+    @property
+    def node_range(self) -> IPv4Network:
+        existing = self.network.existing
+        return existing.cidr if existing else self.labels.fixed_subnet_cidr
+
+    @property
+    def api_service_address(self) -> IPv4Address:
+        return self.labels.service_cluster_ip_range[1]
+
+    @property
+    def dns_address(self) -> IPv4Address:
+        return self.labels.service_cluster_ip_range[10]
+
+    @property
+    def api_has_floating_ip(self) -> bool:
+        wanted = self.labels.master_lb_floating_ip_enabled
+        return self.network.floating_ips if wanted is None else wanted
+
+    def _ranges(self) -> dict[str, IPv4Network]:
+        nodes = "the fixed subnet" if self.network.existing else "fixed_subnet_cidr"
+        return {
+            nodes: self.node_range,
+            "flannel_network_cidr": self.labels.flannel_network_cidr,
+            "service_cluster_ip_range": self.labels.service_cluster_ip_range,
+        }
+
+    def _check_counts(self) -> None:
+        if self.masters.count not in range(1, MAX_MASTERS + 1, 2):
+            raise Refused(
+                f"The master count is {self.masters.count}; "
+                f"etcd needs an odd number, from 1 to {MAX_MASTERS}."
+            )
+        if not 0 <= self.workers.count <= MAX_GROUP_SIZE:
+            raise Refused(
+                f"The node count is {self.workers.count}; a group holds 0 to {MAX_GROUP_SIZE}."
+            )
+
+    def _check_ranges(self) -> None:
+        ranges = self._ranges()
+        for (one, first), (other, second) in itertools.combinations(ranges.items(), 2):
+            if first.overlaps(second):
+                raise Refused(f"The ranges of {one} ({first}) and {other} ({second}) overlap.")
+        for (name, used), unusable in itertools.product(ranges.items(), UNUSABLE_RANGES):
+            if used.overlaps(unusable):
+                raise Refused(f"The range of {name} ({used}) overlaps the reserved {unusable}.")
+        for name, server in itertools.product(list(ranges)[1:], self.network.dns_nameservers):
+            if server in ranges[name]:
+                raise Refused(f"The DNS server {server} lies inside {name} ({ranges[name]}).")
+        services = self.labels.service_cluster_ip_range
+        if not 12 <= services.prefixlen <= 28:
+            raise Refused(f"The label service_cluster_ip_range is {services}; use a /12 to a /28.")
+
+    def _check_room(self) -> None:
+        nodes = self.masters.count + self.workers.count
+        name, cidr = next(iter(self._ranges().items()))
+        if nodes > cidr.num_addresses - ADDRESSES_NOT_FOR_NODES:
+            raise Refused(f"The range of {name} ({cidr}) is too small for {nodes} nodes.")
+        pods, share = self.labels.flannel_network_cidr, self.labels.flannel_network_subnetlen
+        # flannel wants at least four shares, and the controller manager at most 2 ** 16.
+        if not 2 <= share - pods.prefixlen <= 16 or nodes > 2 ** (share - pods.prefixlen):
+            raise Refused(
+                f"The range of flannel_network_cidr ({pods}) must hold from {max(nodes, 4)} to "
+                f"65536 shares of flannel_network_subnetlen (/{share}), one for each node."
+            )
+
+    def _check_access(self) -> None:
+        if self.api_port in PORTS_IN_USE or not 1024 <= self.api_port <= 65535:
+            raise Refused(f"The template's apiserver_port, {self.api_port}, is not free on nodes.")
+        if self.network.external_id:
+            return
+        if not self.network.existing:
+            raise Refused(
+                "Nodes would have no route to Heat. "
+                "Give the template an external network, or give the cluster a fixed network."
+            )
+        if self.network.floating_ips or self.api_has_floating_ip:
+            raise Refused(
+                "Floating IPs need an external network. "
+                "Give the template one, or use --floating-ip-disabled."
+            )

@@ -1,0 +1,36 @@
+"""Labels of Magnum's other drivers, which real templates still carry."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+
+OBSOLETE = (
+    *("container_runtime", "containerd_*", "cgroup_driver", "use_podman", "docker_volume_type"),
+    *("hyperkube_prefix", "heat_container_agent_tag", "ostree_*", "helm_client_*", "tiller_*"),
+    *("flannel_cni_tag", "heapster_enabled", "influx_grafana_dashboard_enabled", "draino_tag"),
+    *("prometheus_monitoring", "cert_manager_api", "system_pods_*", "selinux_mode"),
+)
+NOT_PROVIDED = (
+    *("auto_healing_*", "auto_scaling_enabled", "autoscaler_tag", "max_node_count", "calico_*"),
+    *("cinder_csi_*", "csi_*", "cloud_provider_*", "*keystone_auth_*", "oidc_*", "npd_enabled"),
+    *("kube_dashboard_*", "metrics_*", "*ingress_controller*", "monitoring_*", "prometheus_*"),
+    *("grafana_*", "magnum_auto_healer_tag", "node_problem_detector_tag"),
+    *("octavia_provider", "octavia_lb_*", "cluster_basic_auth_secret", "cluster_root_domain_name"),
+)
+# These tighten security. Ignoring one would leave a cluster more open than its owner thinks.
+SAFEGUARDS = {
+    "selinux_mode": ("enforcing", "the supported hosts have no SELinux"),
+    "kube_image_digest": ("?*", "this driver does not check an image's digest"),
+}
+
+
+def why_refused(name: str, value: str) -> str | None:
+    pattern, reason = SAFEGUARDS.get(name, ("", None))
+    return reason if fnmatchcase(value.lower(), pattern) else None
+
+
+def why_ignored(name: str) -> str | None:
+    for patterns, reason in ((OBSOLETE, "obsolete"), (NOT_PROVIDED, "not provided by this driver")):
+        if any(fnmatchcase(name, pattern) for pattern in patterns):
+            return reason
+    return None

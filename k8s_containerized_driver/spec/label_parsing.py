@@ -1,0 +1,146 @@
+"""From labels as people type them to Labels."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.spec import foreign_labels, releases, values
+from k8s_containerized_driver.spec.labels import DECLARED, Labels
+
+MAX_LABELS = 200
+MAX_NAME_LENGTH = 255
+MAX_VALUE_LENGTH = 4096
+NEAR_MISS = 0.85
+# Falling back to a built-in version, or to a public registry, is never what was meant.
+INHERITED = ("kube_tag", "container_infra_prefix")
+QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
+CLIENT_RULE = (
+    "The client splits a lone --labels at its commas, but not when there are several, "
+    "and it joins repeated names: give each label once, in a --labels of its own."
+)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    labels: Labels
+    warnings: tuple[str, ...]
+
+
+def split_flags(flags: Sequence[str]) -> dict[str, str]:
+    """Reads --labels flags by the rules of `openstack coe`."""
+    if len(flags) == 1 and flags[0].count("=") > 1:
+        flags = re.split("[,;]", flags[0])
+    found: dict[str, list[str]] = {}
+    for flag in flags:
+        name, equals, value = flag.partition("=")
+        if not equals:
+            raise Refused(f"--labels takes NAME=VALUE, not {_shown(flag)}. {CLIENT_RULE}")
+        found.setdefault(name, []).append(value)
+    return {name: ",".join(parts) for name, parts in found.items()}
+
+
+def parse(
+    given: Mapping[str, str],
+    parent: Mapping[str, str] | None = None,
+    defaults: Mapping[str, str] | None = None,
+) -> Parsed:
+    """`parent` holds the labels that `given` may have replaced; `defaults` are the operator's."""
+    own, inherited = tidy(given), tidy(parent or {})
+    warnings = []
+    if dropped := sorted(inherited.keys() & DECLARED.keys() - own.keys() - set(INHERITED)):
+        warnings.append(f"The template's {', '.join(dropped)} did not apply: use --merge-labels.")
+    own = {name: inherited[name] for name in INHERITED if name in inherited} | own
+    warnings += _ignored({name: text for name, text in own.items() if name not in DECLARED})
+
+    fields = {
+        name: _value(name, text, f"The operator's option default_{name}")
+        for name, text in tidy(defaults or {}).items()
+        if name not in own
+    }
+    fields |= {n: _value(n, text, f"The label {n}") for n, text in own.items() if n in DECLARED}
+    labels = Labels(**fields)
+    if "-" in labels.kube_tag and not labels.container_infra_prefix:
+        raise Refused(
+            f"The label kube_tag is {labels.kube_tag}, but the public images have no suffix. "
+            f"Use {labels.kube_tag.partition('-')[0]}, or set container_infra_prefix."
+        )
+    if not releases.of(labels.kube_tag).booted:
+        warnings.append(
+            f"The driver's tests do not boot the release of kube_tag {labels.kube_tag}."
+        )
+    return Parsed(labels, tuple(warnings))
+
+
+def tidy(labels: Mapping[str, str]) -> dict[str, str]:
+    """Evens out case, dashes, spaces and quotes. An empty value is the same as no label."""
+    if len(labels) > MAX_LABELS:
+        raise Refused(f"There are {len(labels)} labels; the limit is {MAX_LABELS}.")
+    found: dict[str, str] = {}
+    for raw_name, raw_value in labels.items():
+        if len(raw_name) > MAX_NAME_LENGTH or len(raw_value) > MAX_VALUE_LENGTH:
+            raise Refused(
+                f"The label {_shown(raw_name)} is too long: the limits are {MAX_NAME_LENGTH} "
+                f"characters for a name and {MAX_VALUE_LENGTH} for a value."
+            )
+        name, value = _bare(raw_name).lower().replace("-", "_"), _bare(raw_value)
+        if value and found.setdefault(name, value) != value:
+            raise Refused(f"The label {_shown(name)} is spelled in two ways, with two values.")
+    return found
+
+
+def _bare(text: str) -> str:
+    text = text.replace("\ufeff", "").replace("\u00a0", " ").strip()
+    if len(text) > 1 and text[0] + text[-1] in QUOTES and text[-1] not in text[1:-1]:
+        return text[1:-1].strip()
+    return text
+
+
+def _value(name: str, text: str, subject: str) -> Any:
+    kind = DECLARED[name].kind
+    # Flags and URLs may hold passwords.
+    shown = "not valid" if kind is values.FLAGS or "@" in text else _shown(text)
+    _refuse_swallowed_label(name, text)
+    if "," in text and not kind.takes_commas:
+        raise Refused(f"{subject} is {shown}: it takes one value. {CLIENT_RULE}")
+    try:
+        if not re.sub(r"[\t\r\n]", "", text).isprintable():
+            raise ValueError("it holds a character that cannot be printed")
+        return kind.parse(text)
+    except ValueError as error:
+        raise Refused(f"{subject} is {shown}: {error}.") from None
+
+
+def _refuse_swallowed_label(name: str, text: str) -> None:
+    for inner in re.findall(r"[,;]\s*([\w-]+)\s*=", text):
+        if inner.lower().replace("-", "_") in DECLARED:
+            raise Refused(
+                f"The value of label {_shown(name)} holds the label {inner}. {CLIENT_RULE}"
+            )
+
+
+def _ignored(foreign: Mapping[str, str]) -> list[str]:
+    """Names them in warnings, but never their values: some are passwords."""
+    by_reason: dict[str, list[str]] = {}
+    for name, text in sorted(foreign.items()):
+        _refuse_swallowed_label(name, text)
+        if cannot := foreign_labels.why_refused(name, text):
+            raise Refused(f"The label {name} cannot be honoured: {cannot}. Remove it.")
+        reason = foreign_labels.why_ignored(name)
+        if not reason and (meant := difflib.get_close_matches(name, DECLARED, 1, NEAR_MISS)):
+            raise Refused(f"There is no label {_shown(name)}. Did you mean {meant[0]}?")
+        by_reason.setdefault(reason or "unknown", []).append(_shown(name))
+    hints = {"unknown": " A lone --labels is split at every comma; give each label its own."}
+    return [
+        f"Labels ignored as {reason}: {', '.join(names)}.{hints.get(reason, '')}"
+        for reason, names in sorted(by_reason.items())
+    ]
+
+
+def _shown(text: str) -> str:
+    short = text if len(text) <= 60 else text[:57] + "..."
+    return short if re.fullmatch(r"[\w./:-]+", short, re.ASCII) else ascii(short)

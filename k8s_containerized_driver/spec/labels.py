@@ -1,0 +1,132 @@
+"""Every label, declared once. Parsing, the docs and the operator's defaults come from here."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from typing import Any
+
+from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.spec import values as kinds
+
+
+@dataclass(frozen=True)
+class Declaration:
+    kind: kinds.Kind
+    default: Any
+    help: str
+    # Settled when the cluster is made, and recorded in its stack.
+    fixed: bool
+
+
+def _label(kind: kinds.Kind, default: Any, help: str, fixed: bool = False) -> Any:
+    declaration = Declaration(kind, default, help, fixed)
+    return dataclasses.field(default=default, metadata={"declaration": declaration})
+
+
+def _tag(of: str, default: str | None = None) -> Any:
+    note = "" if default else " By default, the one that goes with kube_tag."
+    return _label(kinds.IMAGE_TAG, default, f"The tag of the {of} image.{note}")
+
+
+def _options(of: str) -> Any:
+    return _label(kinds.FLAGS, (), f"More flags for {of}. They come last, and so they win.")
+
+
+@dataclass(frozen=True)
+class Labels:
+    kube_tag: str = _label(
+        kinds.KUBE_TAG,
+        releases.DEFAULT_TAG,
+        "The Kubernetes version: the tag of every Kubernetes service's image. "
+        "A suffix, as in v1.34.3-site.1, needs container_infra_prefix.",
+    )
+    container_infra_prefix: str | None = _label(
+        kinds.REGISTRY_PREFIX,
+        None,
+        "Where all images come from, each as PREFIX/NAME:TAG. By default, their public registries.",
+    )
+    etcd_tag: str | None = _tag("etcd")
+    coredns_tag: str | None = _tag("CoreDNS")
+    pause_tag: str | None = _tag("pause")
+    flannel_tag: str = _tag("flannel", "v0.28.9")
+    haproxy_tag: str = _tag("haproxy", "3.2-alpine")
+
+    availability_zone: str | None = _label(kinds.NAME, None, "The servers' Nova zone.")
+    boot_volume_size: int = _label(
+        kinds.GIBIBYTES,
+        0,
+        "Boot from a Cinder volume of this size. With 0, from the flavor's disk.",
+    )
+    boot_volume_type: str | None = _label(kinds.NAME, None, "The boot volumes' Cinder type.")
+    etcd_volume_size: int = _label(
+        kinds.GIBIBYTES, 0, "Keep etcd's data on a Cinder volume of this size.", fixed=True
+    )
+    etcd_volume_type: str | None = _label(
+        kinds.NAME, None, "The etcd volumes' Cinder type.", fixed=True
+    )
+    min_node_count: int = _label(
+        kinds.integer(0, 1000), 0, "The fewest default workers that Magnum lets a resize ask for."
+    )
+
+    fixed_subnet_cidr: IPv4Network = _label(
+        kinds.CIDR,
+        IPv4Network("10.0.0.0/24"),
+        "The nodes' range, when the driver makes the network.",
+        fixed=True,
+    )
+    service_cluster_ip_range: IPv4Network = _label(
+        kinds.CIDR,
+        IPv4Network("10.254.0.0/16"),
+        "The Services' range. Its tenth address is the cluster's DNS.",
+        fixed=True,
+    )
+    flannel_network_cidr: IPv4Network = _label(
+        kinds.CIDR, IPv4Network("10.100.0.0/16"), "The pods' range.", fixed=True
+    )
+    flannel_network_subnetlen: int = _label(
+        kinds.integer(16, 28), 24, "The prefix length of each node's share of that.", fixed=True
+    )
+    flannel_backend: str = _label(
+        kinds.choice("vxlan"), "vxlan", "How pods' traffic crosses between nodes.", fixed=True
+    )
+
+    master_lb_floating_ip_enabled: bool | None = _label(
+        kinds.BOOLEAN,
+        None,
+        "Whether the API gets a floating IP. By default, if the nodes do.",
+        fixed=True,
+    )
+    master_lb_allowed_cidrs: tuple[IPv4Network, ...] = _label(
+        kinds.CIDRS,
+        (),
+        "Who may reach the API, besides the cluster's own nodes. By default, anyone.",
+        fixed=True,
+    )
+    octavia_enabled: bool | None = _label(
+        kinds.BOOLEAN,
+        None,
+        "Whether master_lb_enabled puts an Octavia load balancer before the API. Without one, "
+        "api_address is the first master's. By default, if the cloud has Octavia.",
+        fixed=True,
+    )
+
+    admission_control_list: tuple[str, ...] = _label(
+        kinds.PLUGINS, (), "Admission plugins, besides the default ones and NodeRestriction."
+    )
+    kubeapi_options: tuple[str, ...] = _options("kube-apiserver")
+    kubecontroller_options: tuple[str, ...] = _options("kube-controller-manager")
+    kubescheduler_options: tuple[str, ...] = _options("kube-scheduler")
+    kubelet_options: tuple[str, ...] = _options("kubelet")
+    kubeproxy_options: tuple[str, ...] = _options("kube-proxy")
+
+
+DECLARED: dict[str, Declaration] = {
+    field.name: field.metadata["declaration"] for field in dataclasses.fields(Labels)
+}
+
+
+def spell(name: str, value: object) -> str:
+    """A label's value as a person would type it; empty if it has none."""
+    return "" if value is None else DECLARED[name].kind.spell(value)

@@ -1,0 +1,40 @@
+"""The Kubernetes releases that the driver knows, and the images that go with each."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+# The newest version that the tests boot.
+DEFAULT_TAG = "v1.34.3"
+
+
+@dataclass(frozen=True)
+class Release:
+    etcd_tag: str
+    coredns_tag: str
+    pause_tag: str
+    booted: bool = False
+
+
+# By minor version. 1.34 keeps etcd 3.5, which is the series that the tests boot.
+RELEASES = {
+    33: Release("3.5.24-0", "v1.12.0", "3.10", booted=True),
+    34: Release("3.5.24-0", "v1.12.1", "3.10.1", booted=True),
+    35: Release("3.6.6-0", "v1.13.1", "3.10.1"),
+    36: Release("3.6.8-0", "v1.14.2", "3.10.2"),
+    37: Release("3.7.0-0", "v1.14.6", "3.10.2"),
+}
+
+
+def numbers(tag: str) -> tuple[int, ...]:
+    """(1, 34, 3) for v1.34.3-site.1; empty if the tag does not start with a version."""
+    match = re.match(r"v?(\d+)\.(\d+)\.(\d+)", tag)
+    return tuple(map(int, match.groups())) if match else ()
+
+
+def of(kube_tag: str) -> Release:
+    minor = numbers(kube_tag)[1]
+    if minor not in RELEASES:
+        raise ValueError(f"this driver runs Kubernetes 1.{min(RELEASES)} to 1.{max(RELEASES)}")
+    return RELEASES[minor]

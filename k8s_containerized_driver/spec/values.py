@@ -1,0 +1,146 @@
+"""Parsers for the values of labels. Each raises ValueError, saying what it expects."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from k8s_containerized_driver.spec import releases
+
+TRUE = ("true", "t", "yes", "y", "on", "1")
+FALSE = ("false", "f", "no", "n", "off", "0")
+HOST_AND_PORT = r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]{1,5})?"
+IMAGE_PATH = r"(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*"
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    parse: Callable[[str], Any]
+    takes_commas: bool = False
+    # Turns a parsed value back into what a person would type.
+    spell: Callable[[Any], str] = str
+
+
+def _matching(pattern: str, text: str, expected: str) -> re.Match[str]:
+    match = re.fullmatch(pattern, text)
+    if not match:
+        raise ValueError(f"expected {expected}")
+    return match
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in TRUE + FALSE:
+        raise ValueError("expected true or false")
+    return text.lower() in TRUE
+
+
+def integer(low: int, high: int) -> Kind:
+    def parse(text: str) -> int:
+        expected = f"a whole number from {low} to {high}"
+        number = int(_matching(r"([0-9]{1,9})(\.0)?", text, expected)[1])
+        if not low <= number <= high:
+            raise ValueError(f"expected {expected}")
+        return number
+
+    return Kind(f"{low} to {high}", parse)
+
+
+def _gibibytes(text: str) -> int:
+    expected = "a whole number of GiB, such as 20 or 20G"
+    return int(_matching(r"([0-9]{1,6})(\.0)? ?(g|gb|gi|gib)?", text.lower(), expected)[1])
+
+
+def choice(*options: str) -> Kind:
+    def parse(text: str) -> str:
+        for option in options:
+            if option.lower() == text.lower():
+                return option
+        raise ValueError(f"expected {' or '.join(options)}")
+
+    return Kind(" or ".join(options), parse)
+
+
+def _cidr(text: str) -> ipaddress.IPv4Network:
+    try:
+        interface = ipaddress.IPv4Interface(text)
+    except ValueError:
+        raise ValueError("expected an IPv4 range, such as 10.1.0.0/16") from None
+    if interface.ip != interface.network.network_address:
+        raise ValueError(f"that is an address inside a range; the range is {interface.network}")
+    return interface.network
+
+
+def _items(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"[^\s,;]+", text)))
+
+
+def _cidrs(text: str) -> tuple[ipaddress.IPv4Network, ...]:
+    ranges = tuple(sorted({_cidr(item) for item in _items(text)}))
+    if not ranges:
+        raise ValueError("expected IPv4 ranges, such as 192.0.2.0/24,198.51.100.7")
+    return ranges
+
+
+def _plugins(text: str) -> tuple[str, ...]:
+    expected = "names of admission plugins, such as AlwaysPullImages"
+    return tuple(_matching("[A-Za-z]+", item, expected)[0] for item in _items(text))
+
+
+def _flags(text: str) -> tuple[str, ...]:
+    try:
+        words = tuple(shlex.split(text))
+    except ValueError:
+        raise ValueError("a quote is not closed, or a backslash ends it") from None
+    if words and not words[0].startswith("-"):
+        raise ValueError("expected flags, such as --v=2")
+    return words
+
+
+def _kube_tag(text: str) -> str:
+    pattern = r"[vV]?(1\.[1-9][0-9]?\.(?:0|[1-9][0-9]{0,2})(?:-[A-Za-z0-9_.-]{1,40})?)"
+    tag = "v" + _matching(pattern, text, f"a full version, such as {releases.DEFAULT_TAG}")[1]
+    releases.of(tag)
+    return tag
+
+
+def _image_tag(text: str) -> str:
+    return _matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", text, "the tag of an image")[0]
+
+
+def _registry_prefix(text: str) -> str:
+    expected = "a registry and a path, with no scheme or password, such as reg.example:5000/k8s/"
+    prefix = _matching(HOST_AND_PORT + IMAGE_PATH, text.lower().rstrip("/"), expected)[0]
+    host = prefix.partition("/")[0]
+    # As everywhere, a first part that cannot be a host is an account on Docker Hub.
+    on_hub = host != "localhost" and "." not in host and ":" not in host
+    return f"docker.io/{prefix}/" if on_hub else f"{prefix}/"
+
+
+def registry_host(text: str) -> str:
+    host = text.strip().lower().removeprefix("http://").removeprefix("https://").partition("/")[0]
+    return _matching(HOST_AND_PORT, host, "a host and a port, such as reg.example:5000")[0]
+
+
+def _name(text: str) -> str:
+    return _matching(r".{1,255}", text, "a name of one line and at most 255 characters")[0]
+
+
+def _commas(items: tuple[object, ...]) -> str:
+    return ",".join(map(str, items))
+
+
+BOOLEAN = Kind("true or false", _boolean, spell=lambda value: str(value).lower())
+GIBIBYTES = Kind("GiB", _gibibytes)
+CIDR = Kind("IPv4 range", _cidr)
+CIDRS = Kind("list of IPv4 ranges", _cidrs, takes_commas=True, spell=_commas)
+PLUGINS = Kind("list of names", _plugins, takes_commas=True, spell=_commas)
+FLAGS = Kind("flags", _flags, takes_commas=True, spell=shlex.join)
+KUBE_TAG = Kind("version", _kube_tag)
+IMAGE_TAG = Kind("image tag", _image_tag)
+REGISTRY_PREFIX = Kind("registry and path", _registry_prefix)
+NAME = Kind("name", _name)

@@ -1,0 +1,73 @@
+"""Working in a running lab: as a member of its cloud, or on one of its servers."""
+
+import os
+from typing import NoReturn
+
+from lab import accounts, layout, services, state
+from lab.machines import cgroups, record
+from lab.processes import LabError, wait_for
+
+NAMESPACES = ("user", "cgroup", "ipc", "uts", "net", "pid", "mnt")
+NODE_ENVIRONMENT = ("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root")
+POWER = {
+    "on": ("os-start", "ACTIVE"),
+    "off": ("os-stop", "SHUTOFF"),
+    "cut": ("lab-cut", "SHUTOFF"),
+}
+
+
+def status() -> str:
+    state.enter_network()
+    if silent := [service.name for service in services.ALL if not service.answers()]:
+        raise LabError(f"The lab is broken: no answer from {', '.join(silent)}. See {layout.LOGS}.")
+    return f"The lab is up.\n{state.SETTINGS.read_text()}logs: {layout.LOGS}"
+
+
+def as_member(command: list[str]) -> NoReturn:
+    state.enter_network()
+    login = accounts.MEMBER.login() | {"region_name": layout.REGION}
+    environment = services.environment() | {f"OS_{k.upper()}": v for k, v in login.items()}
+    environment["LAB_REGISTRY"] = layout.REGISTRY
+    environment["PATH"] = f"{layout.CLIENTS}:{environment.get('PATH', os.defpath)}"
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        raise LabError(f"Cannot run {command[0]}: {error.strerror}") from None
+
+
+def on_server(name: str, command: list[str]) -> NoReturn:
+    supervisor = state.enter_network()
+    server = record.find(name)
+    if not (init := server.init_pid()):
+        raise LabError(f"{server.name} is off, or is of an image that boots nothing.")
+    cgroups.join(server.id)
+    handles = f"/proc/{supervisor}/root/proc/{init}/ns"
+    options = [f"--{'mount' if kind == 'mnt' else kind}={handles}/{kind}" for kind in NAMESPACES]
+    terminal = f"TERM={os.environ.get('TERM', 'dumb')}"
+    clean = ["/usr/bin/env", "-i", terminal, *NODE_ENVIRONMENT]
+    os.execvp("nsenter", ["nsenter", *options, *clean, *command])
+
+
+def power(name: str, switch: str) -> None:
+    """Returns once the server is on or off."""
+    state.enter_network()
+    admin = accounts.session(accounts.ADMIN)
+    url = f"{layout.STANDINS}/compute/v2.1/servers/{record.find(name).id}"
+    action, wanted = POWER[switch]
+
+    def settled() -> str | None:
+        server = admin.get(url).json()["server"]
+        if server["status"] == "ERROR":
+            raise LabError(f"{name} has failed: {server['fault']['message']}")
+        return None if server["OS-EXT-STS:task_state"] else str(server["status"])
+
+    wait_for(f"{name} to finish what it is doing", settled, 150)
+    if settled() != wanted:
+        admin.post(f"{url}/action", json={action: None})
+        wait_for(f"{name} to be {wanted}", lambda: settled() == wanted, 150)
+
+
+def control_service(name: str, action: str) -> NoReturn:
+    inside = ["nsenter", f"--target={state.enter_network()}", "--mount", "--pid"]
+    command = layout.module_command("lab.services", name, action)
+    os.execvpe("nsenter", [*inside, *command], services.environment())

@@ -1,0 +1,39 @@
+"""Logging in to the lab's Keystone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lab import layout
+
+
+@dataclass(frozen=True)
+class Account:
+    user: str
+    project: str
+
+    def login(self) -> dict[str, str]:
+        """In the words that keystoneauth, oslo.config and the OS_* variables share."""
+        return {
+            "auth_url": f"{layout.KEYSTONE}/v3",
+            "username": self.user,
+            "password": layout.PASSWORD,
+            "project_name": self.project,
+            "user_domain_name": "Default",
+            "project_domain_name": "Default",
+        }
+
+
+ADMIN = Account("admin", "admin")
+MEMBER = Account("demo", "demo")
+HEAT = Account("heat", "service")
+MAGNUM = Account("magnum", "service")
+HEAT_DOMAIN = "heat"
+HEAT_DOMAIN_ADMIN = "heat_domain_admin"
+
+
+def session(account: Account) -> Any:
+    # Imported late, because `tools/lab exec` needs only the names and should start quickly.
+    from keystoneauth1 import loading, session
+
+    plugin = loading.get_plugin_loader("v3password").load_from_options(**account.login())
+    return session.Session(plugin, timeout=120)

@@ -1,0 +1,1 @@
+"""What the lab builds once and keeps in its cache."""

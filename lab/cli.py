@@ -1,0 +1,77 @@
+"""tools/lab: a cloud on this machine."""
+
+import argparse
+import signal
+import sys
+
+from lab import access, services
+from lab.machines import record
+from lab.processes import LabError, say
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="tools/lab", description="A cloud on this machine.")
+    verbs = top.add_subparsers(dest="verb", required=True, metavar="COMMAND")
+    up = verbs.add_parser("up", help="build what is missing, and start the lab")
+    up.add_argument("--magnum", metavar="VERSION", help="the release of Magnum (23)")
+    up.add_argument("--instant", action="store_true", help="servers answer at once, boot nothing")
+    verbs.add_parser("status", help="exit with 0 only if the lab is up")
+    verbs.add_parser("down", help="stop the lab; its clusters are lost")
+    member = verbs.add_parser("exec", help="run a command as a member of the project `demo`")
+    node = verbs.add_parser("node", help="run a command as root on a server")
+    power = verbs.add_parser("power", help="switch a server on or off, or cut its link and power")
+    user_data = verbs.add_parser("user-data", help="show what a server was given, decoded")
+    for verb in (node, power, user_data):
+        verb.add_argument("server", help="its Nova name or ID")
+    power.add_argument("switch", choices=access.POWER)
+    service = verbs.add_parser(
+        "service", help="kill one of the cloud's services, or start it again"
+    )
+    service.add_argument("name", choices=services.RESTARTABLE)
+    service.add_argument("action", choices=("kill", "start"))
+    for verb in (member, node):
+        verb.add_argument("command", nargs=argparse.REMAINDER)
+    return top
+
+
+def dispatch(arguments: argparse.Namespace) -> None:
+    if arguments.verb in ("exec", "node"):
+        command = arguments.command[arguments.command[:1] == ["--"] :]
+        if not command:
+            raise LabError(f"tools/lab {arguments.verb} needs a command, such as bash.")
+        # Python ignores it, and the command would inherit that.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        if arguments.verb == "exec":
+            access.as_member(command)
+        access.on_server(arguments.server, command)
+    elif arguments.verb == "status":
+        print(access.status())
+    elif arguments.verb == "power":
+        access.power(arguments.server, arguments.switch)
+    elif arguments.verb == "service":
+        access.control_service(arguments.name, arguments.action)
+    elif arguments.verb == "user-data":
+        from lab import user_data
+
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        raw = record.find(arguments.server).user_data.read_bytes()
+        for name, text in user_data.parts(raw).items():
+            print(f"==> {name} <==\n{text}\n")
+    else:
+        # Imported late: it is slow to load, and the other commands are run often.
+        from lab import lifecycle
+
+        if arguments.verb == "up":
+            lifecycle.up(arguments.magnum, arguments.instant)
+        else:
+            lifecycle.down()
+
+
+if __name__ == "__main__":
+    try:
+        dispatch(parser().parse_args())
+    except LabError as error:
+        say(str(error))
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

@@ -1,0 +1,96 @@
+"""The configuration files of Keystone, Heat, Magnum and the registry."""
+
+import configparser
+import json
+from pathlib import Path
+
+from lab import accounts, layout
+from lab.build import images
+
+Sections = dict[str, dict[str, object]]
+
+
+def path(service: str) -> Path:
+    return layout.CONFIGS / f"{service}.conf"
+
+
+def write_all() -> None:
+    layout.CONFIGS.mkdir()
+    for name, sections in (("keystone", _keystone()), ("heat", _heat()), ("magnum", _magnum())):
+        sections.setdefault("DEFAULT", {})["transport_url"] = "fake:/"
+        socket = layout.DATABASE / "socket"
+        url = f"mysql+pymysql://root@localhost/{name}?unix_socket={socket}&charset=utf8"
+        sections["database"] = {"connection": url, "max_overflow": 150}
+        parser = configparser.RawConfigParser()
+        parser.read_dict(sections)
+        with path(name).open("w") as file:
+            parser.write(file)
+    registry = {
+        "version": "0.1",
+        "log": {"level": "warn"},
+        "storage": {"filesystem": {"rootdirectory": "/srv/registry"}},
+        "http": {"addr": layout.REGISTRY},
+    }
+    path("registry").write_text(json.dumps(registry))
+
+
+def _keystone() -> Sections:
+    return {
+        "fernet_tokens": {"key_repository": layout.CONFIGS / "fernet"},
+        "fernet_receipts": {"key_repository": layout.CONFIGS / "fernet"},
+        "credential": {"key_repository": layout.CONFIGS / "credential"},
+        "identity": {"password_hash_rounds": 4},
+        "cache": {"enabled": True, "backend": "dogpile.cache.memory"},
+    }
+
+
+def _service_login(account: accounts.Account) -> dict[str, object]:
+    return {"auth_type": "password", **account.login()}
+
+
+def _token_check(account: accounts.Account) -> dict[str, object]:
+    where = {"interface": "public", "www_authenticate_uri": f"{layout.KEYSTONE}/v3"}
+    return _service_login(account) | where
+
+
+def _heat() -> Sections:
+    trustee = {k: v for k, v in _service_login(accounts.HEAT).items() if "project" not in k}
+    return {
+        "DEFAULT": {
+            "auth_encryption_key": "the lab keeps no secrets at all.",
+            "stack_user_domain_name": accounts.HEAT_DOMAIN,
+            "stack_domain_admin": accounts.HEAT_DOMAIN_ADMIN,
+            "stack_domain_admin_password": layout.PASSWORD,
+            "reauthentication_auth_method": "trusts",
+            "region_name_for_services": layout.REGION,
+        },
+        "trustee": trustee,
+        "clients_keystone": {"auth_uri": layout.KEYSTONE},
+        "keystone_authtoken": _token_check(accounts.HEAT),
+        "paste_deploy": {"api_paste_config": layout.VENV / "etc/heat/api-paste.ini"},
+    }
+
+
+def _magnum() -> Sections:
+    labels = images.tag_labels() | {
+        "container_infra_prefix": f"{layout.REGISTRY}/",
+        # Servers see the host's disk, whose fullness says nothing about them.
+        "kubelet_options": "--eviction-hard=memory.available<100Mi --image-gc-high-threshold=100",
+    }
+    return {
+        # At debug level, so that the tests can show that even then no secret is logged.
+        "DEFAULT": {
+            "periodic_interval_max": 10,
+            "debug": True,
+            "default_log_levels": "oslo_messaging=INFO,stevedore=INFO,oslo_policy=INFO",
+        },
+        "api": {"api_paste_config": layout.VENV / "etc/magnum/api-paste.ini"},
+        "certificates": {"cert_manager_type": "x509keypair"},
+        "cluster": {"temp_cache_dir": layout.RUN / "magnum-certificates"},
+        "keystone_auth": _service_login(accounts.MAGNUM),
+        "keystone_authtoken": _token_check(accounts.MAGNUM),
+        "k8s_containerized": {
+            "insecure_registries": layout.REGISTRY,
+            **{f"default_{name}": value for name, value in labels.items()},
+        },
+    }

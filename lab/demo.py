@@ -1,0 +1,85 @@
+"""tools/demo: makes a cluster as a tenant would. It runs under `tools/lab exec`."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+
+from lab import layout
+from lab.machines import record
+from lab.processes import LabError, run, say
+
+NAME = "demo"
+KUBECONFIG = layout.RUN / "demo" / "config"
+STEP_PREFIX = "k8s-containerized: "
+NEXT = """
+The cluster is ready. Things to try, in a shell of the lab's cloud:
+
+  sudo tools/lab exec env KUBECONFIG={kubeconfig} bash
+    kubectl get pods --all-namespaces
+    kubectl run hello --rm -it --restart=Never --image=$LAB_REGISTRY/busybox:latest -- sh
+    openstack coe cluster show demo
+    openstack server list
+
+And from outside:
+
+  sudo tools/lab node {master} system-container list
+  sudo tools/lab down"""
+
+
+def openstack(*arguments: str) -> str:
+    say(f"$ openstack {' '.join(arguments)}")
+    return run("openstack", *arguments)
+
+
+def status() -> str | None:
+    clusters = json.loads(run("openstack", "coe", "cluster", "list", "--format=json"))
+    return next((str(each["status"]) for each in clusters if each["name"] == NAME), None)
+
+
+def follow_consoles(shown: dict[str, int]) -> None:
+    for server in record.everyone():
+        if server.name.startswith(f"{NAME}-") and server.console_log.exists():
+            text = server.console_log.read_text(errors="replace").rpartition("\n")[0]
+            steps = [line for line in text.splitlines() if STEP_PREFIX in line]
+            for line in steps[shown.get(server.id, 0) :]:
+                say(f"  {server.name}: {line.partition(STEP_PREFIX)[2]}")
+            shown[server.id] = len(steps)
+
+
+def wait_for_cluster() -> None:
+    # Magnum's own timeout ends this loop.
+    shown: dict[str, int] = {}
+    while (state := status()) and state.endswith("_IN_PROGRESS"):
+        for _ in range(8):
+            follow_consoles(shown)
+            time.sleep(1)
+    if state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
+        reason = openstack("coe", "cluster", "show", NAME, "-f", "value", "-c", "status_reason")
+        raise LabError(f"The cluster is {state}: {reason}`tools/lab down` clears it away.")
+
+
+def main() -> None:
+    argparse.ArgumentParser(prog="tools/demo", description="Makes a cluster.").parse_args()
+    if not status():
+        size = ("--master-count", "1", "--node-count", "2", "--timeout", "15")
+        openstack("coe", "cluster", "create", NAME, "--cluster-template", "k8s", *size)
+    wait_for_cluster()
+    KUBECONFIG.parent.mkdir(exist_ok=True)
+    openstack("coe", "cluster", "config", NAME, "--force", "--dir", str(KUBECONFIG.parent))
+    say("$ kubectl get nodes")
+    environment = os.environ | {"KUBECONFIG": str(KUBECONFIG)}
+    if subprocess.call(["kubectl", "get", "nodes"], env=environment):
+        raise LabError("kubectl could not reach the cluster. Is the lab up with --instant?")
+    master = min(each.name for each in record.everyone() if each.name.startswith(f"{NAME}-"))
+    print(NEXT.format(kubeconfig=KUBECONFIG, master=master))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except LabError as error:
+        say(str(error))
+        sys.exit(1)

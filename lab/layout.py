@@ -1,0 +1,41 @@
+"""Where the lab keeps things, and the addresses and accounts that it uses."""
+
+import ipaddress
+import os
+import sys
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent
+CHECKOUT = SOURCE.parent
+
+HOME = Path(os.environ.get("LAB_HOME", "/var/cache/k8s-containerized-lab"))
+VENV = HOME / "venv"
+DOWNLOADS = HOME / "downloads"
+BUILT = HOME / "built"
+REGISTRY_STORE = HOME / "registry"
+# Emptied by `up`, so that the logs of the last run outlive `down`.
+LOGS = HOME / "logs"
+# Everything that belongs to one run of the lab; `down` removes it.
+RUN = HOME / "run"
+SERVERS = RUN / "servers"
+CONFIGS = RUN / "etc"
+DATABASE = RUN / "mariadb"
+CLIENTS = RUN / "bin"
+
+# Reserved for test networks by RFC 2544. It exists only in the lab's namespace.
+PUBLIC_RANGE = ipaddress.IPv4Network("198.18.0.0/16")
+CLOUD_ADDRESS = str(PUBLIC_RANGE[1])
+KEYSTONE = f"http://{CLOUD_ADDRESS}:5000"
+HEAT = f"http://{CLOUD_ADDRESS}:8004"
+MAGNUM = f"http://{CLOUD_ADDRESS}:9511"
+STANDINS = f"http://{CLOUD_ADDRESS}:8774"
+DEBIAN_MIRROR = f"{STANDINS}/debian"
+REGISTRY = f"{CLOUD_ADDRESS}:4000"
+REGION = "RegionOne"
+
+# Every account's. Only root can enter the namespace where it is of use.
+PASSWORD = "lab-password"
+
+
+def module_command(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-I", str(SOURCE / "run.py"), module, *arguments]

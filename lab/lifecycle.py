@@ -1,0 +1,120 @@
+"""Bringing the lab up, and taking it down."""
+
+import fcntl
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from lab import host, layout, services, state
+from lab.build import debian, driver, images
+from lab.machines import cgroups
+from lab.processes import LabError, say, wait_for
+
+MAGNUM_VERSION = "23.0.0"
+
+
+def up(magnum: str | None, instant: bool) -> None:
+    if magnum and not f"{MAGNUM_VERSION}.".startswith(f"{magnum}."):
+        raise LabError(f"The lab has only Magnum {MAGNUM_VERSION}, not {magnum}.")
+    settings = wanted_settings(instant)
+    with _one_at_a_time():
+        if state.supervisor_pid() and state.READY.exists():
+            say("The lab is already up.")
+            for line in sorted(set(settings) - set(state.SETTINGS.read_text().splitlines())):
+                say(f"It needs `tools/lab down` first to have this: {line}")
+            return
+        _clear_away()
+        host.install_packages()
+        host.check()
+        _build()
+        try:
+            _start(settings, instant)
+        except BaseException:
+            _clear_away()
+            raise
+    say("\n".join(["The lab is up.", *settings]))
+
+
+def wanted_settings(instant: bool) -> list[str]:
+    flanneld = images.real_flanneld() or "a stand-in (LAB_FLANNELD=PATH gives the real one)"
+    return [
+        f"magnum: {MAGNUM_VERSION}",
+        f"driver: built from source {driver.source_fingerprint()[:12]}",
+        f"servers: {'stand-ins that answer at once' if instant else 'booted'}",
+        f"flanneld: {flanneld}",
+    ]
+
+
+def down() -> None:
+    with _one_at_a_time():
+        _clear_away()
+    say("The lab is down.")
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    with (layout.HOME / "lab.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _build() -> None:
+    builds = (debian.build_node_tree, debian.build_programs_tree, images.fetch_binaries)
+    with ThreadPoolExecutor() as pool:
+        for task in [pool.submit(build) for build in (*builds, driver.install)]:
+            task.result()
+
+
+def _start(settings: list[str], instant: bool) -> None:
+    shutil.rmtree(layout.LOGS, ignore_errors=True)
+    layout.LOGS.mkdir()
+    layout.SERVERS.mkdir(parents=True)
+    _link_clients()
+    state.SETTINGS.write_text("\n".join(settings) + "\n")
+    command = [
+        *cgroups.delegation_command(),
+        *("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child"),
+        *layout.module_command("lab.supervisor", *(["--instant"] if instant else [])),
+    ]
+    log = layout.LOGS / "supervisor.log"
+    with log.open("w") as output, log.open() as reports:
+        supervisor = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd="/",
+            env=services.environment(),
+            start_new_session=True,
+        )
+        while True:
+            ready, ended = state.READY.exists(), supervisor.poll() is not None
+            sys.stderr.write(reports.read())
+            if ended:
+                raise LabError(f"The lab did not start. Its logs are in {layout.LOGS}.")
+            if ready:
+                return
+            time.sleep(0.2)
+
+
+def _link_clients() -> None:
+    layout.CLIENTS.mkdir()
+    for name in ("openstack", "k8s-containerized"):
+        (layout.CLIENTS / name).symlink_to(layout.VENV / "bin" / name)
+    (layout.CLIENTS / "kubectl").symlink_to(images.kubernetes_bin(images.KUBE_TAG) / "kubectl")
+
+
+def _clear_away() -> None:
+    """Also after a crash. Mounts and namespaces go with the processes that hold them."""
+    if pid := state.supervisor_pid():
+        os.kill(pid, signal.SIGKILL)
+        wait_for("the lab's processes to end", lambda: not state.supervisor_pid(), 120)
+    wait_for("the lab's cgroups to empty", cgroups.remove, 60)
+    if layout.RUN.exists():
+        shutil.rmtree(layout.RUN)

@@ -1,0 +1,1 @@
+"""Servers: Debian with systemd, booted in namespaces."""

@@ -1,0 +1,130 @@
+"""Control groups for servers. They are all below the lab's own, and nothing above is changed."""
+
+import contextlib
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import layout
+
+MOUNT = Path("/sys/fs/cgroup")
+RECORD = layout.RUN / "cgroups.json"
+KUBELET_CONTROLLERS = {"cpu", "cpuset", "memory", "pids"}
+# Limits stay root's, so that a server cannot change its own.
+DELEGATED_FILES = (
+    *("cgroup.procs", "tasks", "cgroup.threads"),
+    *("cgroup.subtree_control", "cgroup.clone_children"),
+)
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    mount_name: str  # under /sys/fs/cgroup; empty on a cgroup v2 host
+    controllers: str  # as mount(2) takes them; empty for cgroup v2
+    directory: str
+
+
+def is_v2() -> bool:
+    return (MOUNT / "cgroup.controllers").exists()
+
+
+def host_needs() -> list[str]:
+    if is_v2():
+        if not Path("/run/systemd/system").exists() or not shutil.which("systemd-run"):
+            return ["systemd, which hands it a cgroup of its own on a cgroup v2 host"]
+        present = set((MOUNT / "cgroup.controllers").read_text().split())
+    else:
+        present = {name for each in _own() for name in each.controllers.split(",")}
+    return [f"the cgroup controller {name}" for name in sorted(KUBELET_CONTROLLERS - present)]
+
+
+def delegation_command() -> list[str]:
+    """Goes before the command that starts the lab."""
+    return ["systemd-run", "--quiet", "--scope", "--property=Delegate=yes"] if is_v2() else []
+
+
+def parse(own_cgroups: str, mounts: str) -> list[Hierarchy]:
+    """Matches the lines of /proc/self/cgroup with those of /proc/self/mounts."""
+    found = []
+    for line in own_cgroups.splitlines():
+        _, controllers, path = line.split(":", 2)
+        for _, point, kind, options, *_ in map(str.split, mounts.splitlines()):
+            wanted = "cgroup" if controllers else "cgroup2"
+            has_them = not controllers or set(controllers.split(",")) <= set(options.split(","))
+            if kind == wanted and has_them and Path(point).is_relative_to(MOUNT):
+                name = point.removeprefix(str(MOUNT)).lstrip("/")
+                found.append(Hierarchy(name, controllers, point + path.rstrip("/")))
+                break
+    return found
+
+
+def _own() -> list[Hierarchy]:
+    return parse(Path("/proc/self/cgroup").read_text(), Path("/proc/self/mounts").read_text())
+
+
+def create_for_lab(name: str) -> None:
+    own = _own()
+    labs = [Hierarchy(h.mount_name, h.controllers, f"{h.directory}/{name}") for h in own]
+    # Recorded first, so that `down` finds them whatever happens next.
+    RECORD.write_text(json.dumps([vars(hierarchy) for hierarchy in labs]))
+    if is_v2():
+        # A cgroup that hands controllers down may hold no process itself.
+        scope = Path(own[0].directory)
+        (scope / "services").mkdir()
+        for pid in (scope / "cgroup.procs").read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                (scope / "services/cgroup.procs").write_text(pid)
+        _hand_down(scope)
+    for hierarchy in labs:
+        _make(Path(hierarchy.directory))
+        if is_v2():
+            _hand_down(Path(hierarchy.directory))
+
+
+def of_lab() -> list[Hierarchy]:
+    records = json.loads(RECORD.read_text()) if RECORD.exists() else []
+    return [Hierarchy(**record) for record in records]
+
+
+def create_for_server(server_id: str, owner: int) -> None:
+    for hierarchy in of_lab():
+        directory = Path(hierarchy.directory, server_id)
+        _make(directory)
+        for path in (directory, *(directory / name for name in DELEGATED_FILES)):
+            if path.exists():
+                os.chown(path, owner, owner)
+
+
+def join(server_id: str) -> None:
+    for hierarchy in of_lab():
+        directory = Path(hierarchy.directory, server_id)
+        # Once the server's systemd has made children, only a leaf takes a process.
+        if (directory / "init.scope").exists():
+            directory /= "init.scope"
+        (directory / "cgroup.procs").write_text("0")
+
+
+def remove(server_id: str = "") -> bool:
+    """Removes a server's cgroups, or all the lab's. False while a process remains in them."""
+    trees = [Path(hierarchy.directory, server_id) for hierarchy in of_lab()]
+    for tree in trees:
+        for directory, _, _ in os.walk(tree, topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(directory)
+    return not any(tree.exists() for tree in trees)
+
+
+def _make(directory: Path) -> None:
+    directory.mkdir(exist_ok=True)
+    if not is_v2() and (directory / "cpuset.cpus").exists():
+        # A new cpuset is empty, and so takes no process.
+        for name in ("cpuset.cpus", "cpuset.mems"):
+            (directory / name).write_text((directory.parent / name).read_text())
+        (directory / "cgroup.clone_children").write_text("1")
+
+
+def _hand_down(directory: Path) -> None:
+    available = (directory / "cgroup.controllers").read_text().split()
+    (directory / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in available))

@@ -1,0 +1,62 @@
+"""A server's disk: its changes to the node image, seeded for cloud-init."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from lab import layout
+from lab.build import debian
+from lab.machines.record import Record
+
+MASKED_UNITS = (
+    *("apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer", "fstrim.timer"),
+    *("console-getty.service", "getty-static.service", "getty@tty1.service"),
+    *("sys-kernel-config.mount", "sys-kernel-debug.mount", "sys-kernel-tracing.mount"),
+)
+
+
+def create(record: Record, bare: bool) -> None:
+    upper, var_lib = record.directory / "upper", record.directory / "var-lib"
+    shutil.copytree(layout.SOURCE / "node_image", upper, copy_function=shutil.copyfile)
+    for path in (upper, *upper.rglob("*")):
+        path.chmod(0o755 if path.is_dir() or path.suffix == ".sh" else 0o644)
+    for unit in MASKED_UNITS:
+        (upper / "etc/systemd/system" / unit).symlink_to("/dev/null")
+    _write(upper / "etc/machine-id", record.id.replace("-", "") + "\n")
+    # Nothing answers there, so a look-up fails at once and no query aims outside the lab.
+    _write(upper / "etc/resolv.conf", f"nameserver {layout.CLOUD_ADDRESS}\n")
+    _write(upper / "etc/apt/sources.list", f"deb [trusted=yes] {layout.DEBIAN_MIRROR} ./\n")
+    if bare:
+        _write(upper / "etc/lab-purge", "\n".join(debian.RUNTIME_PACKAGES))
+
+    # containerd's overlays cannot live on an overlay. All of /var/lib is one mount, so that
+    # mounts propagate between its directories as they do on a real disk.
+    shutil.copytree(debian.NODE_TREE / "var/lib", var_lib, symlinks=True)
+    _seed(record, var_lib / "cloud/seed/nocloud")
+
+    for name in ("lower", "work", "root"):
+        (record.directory / name).mkdir()
+    for tree in (upper, var_lib, record.directory / "work"):
+        for path in (tree, *tree.rglob("*")):
+            os.lchown(path, record.first_uid, record.first_uid)
+
+
+def _seed(record: Record, seed: Path) -> None:
+    """cloud-init reads this from disk, and never asks a metadata service."""
+    # Nova's default domain, so that nothing can come to rely on the hostname being the name.
+    identity = {"instance-id": record.id, "local-hostname": f"{record.name[:53]}.novalocal"}
+    interface = {
+        "addresses": [record.nic.address],
+        "mtu": record.nic.mtu,
+        "routes": [{"to": "0.0.0.0/0", "via": record.nic.gateway}],
+    }
+    _write(seed / "meta-data", json.dumps(identity))
+    _write(seed / "network-config", json.dumps({"version": 2, "ethernets": {"eth0": interface}}))
+    shutil.copyfile(record.user_data, seed / "user-data")
+    seed.chmod(0o700)
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)

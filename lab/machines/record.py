@@ -1,0 +1,78 @@
+"""What is known of a server, kept on disk for its launcher and for `tools/lab`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab import layout
+from lab.processes import LabError
+
+
+@dataclass(frozen=True)
+class Nic:
+    namespace: str
+    tap: str
+    mac: str
+    address: str  # with its prefix length
+    gateway: str
+    mtu: int
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    name: str
+    # The host's user that is root on this server.
+    first_uid: int
+    nic: Nic
+
+    @property
+    def directory(self) -> Path:
+        return layout.SERVERS / self.id
+
+    @property
+    def user_data(self) -> Path:
+        return self.directory / "user-data"
+
+    @property
+    def console_log(self) -> Path:
+        return layout.LOGS / f"console-{self.id}.log"
+
+    @property
+    def pid_file(self) -> Path:
+        return self.directory / "init.pid"
+
+    def init_pid(self) -> int | None:
+        """In the lab's PID namespace; None while the server is off."""
+        try:
+            return int(self.pid_file.read_text())
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def save(self) -> None:
+        self.directory.mkdir(parents=True)
+        draft = self.directory / "server.json.new"
+        draft.write_text(json.dumps(vars(self) | {"nic": vars(self.nic)}))
+        draft.rename(self.directory / "server.json")
+
+
+def everyone() -> list[Record]:
+    records = []
+    for path in layout.SERVERS.glob("*/server.json"):
+        try:
+            fields = json.loads(path.read_text())
+        except FileNotFoundError:  # deleted meanwhile
+            continue
+        records.append(Record(**fields | {"nic": Nic(**fields["nic"])}))
+    return records
+
+
+def find(name_or_id: str) -> Record:
+    records = everyone()
+    matches = [record for record in records if name_or_id in (record.id, record.name)]
+    if len(matches) > 1:
+        raise LabError(f"Several servers are named {name_or_id}; give the ID.")
+    if not matches:
+        names = ", ".join(sorted(record.name for record in records)) or "none"
+        raise LabError(f"No server has the name or ID {name_or_id}. The servers are: {names}.")
+    return matches[0]

@@ -1,0 +1,1 @@
+"""Tenant networks: bridges, NAT and security groups."""

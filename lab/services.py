@@ -1,0 +1,116 @@
+"""The lab's long-running processes."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from lab import layout
+from lab.build.debian import PROGRAMS_TREE
+from lab.processes import LabError, last_lines, wait_for
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    command: tuple[str, ...]
+    # A URL, or the path of a socket.
+    address: str
+
+    @property
+    def log(self) -> Path:
+        return layout.LOGS / f"{self.name}.log"
+
+    @property
+    def pid_file(self) -> Path:
+        return layout.RUN / f"{self.name}.pid"
+
+    def answers(self) -> bool:
+        url = urlsplit(self.address)
+        with socket.socket(socket.AF_INET if url.port else socket.AF_UNIX) as probe:
+            probe.settimeout(5)
+            return probe.connect_ex((url.hostname, url.port) if url.port else url.path) == 0
+
+    def start(self) -> None:
+        if self.answers():
+            return
+        with self.log.open("ab") as log:
+            process = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.pid_file.write_text(str(process.pid))
+
+        def started() -> bool:
+            if process.poll() is not None:
+                output = last_lines(self.log.read_text(errors="replace"))
+                raise LabError(f"{self.name} did not start. The end of {self.log}:\n{output}")
+            return self.answers()
+
+        wait_for(f"{self.name} to answer; see {self.log}", started, 180)
+
+    def kill(self) -> None:
+        """Call this from inside the lab, whose process IDs the file holds."""
+        if self.answers():
+            os.kill(int(self.pid_file.read_text()), signal.SIGKILL)
+            wait_for(f"{self.name} to end", lambda: not self.answers(), 30)
+
+
+def environment() -> dict[str, str]:
+    """The caller's, without what would point a client at another cloud or at a proxy."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("OS_") and not name.lower().endswith("_proxy")
+    }
+
+
+def _openstack(name: str, url: str) -> Service:
+    command = layout.module_command("lab.serving", name, str(layout.CONFIGS / f"{name}.conf"))
+    return Service(name, tuple(command), url)
+
+
+def standins(instant: bool = False) -> Service:
+    command = layout.module_command("lab.standins.app", *(["--instant"] if instant else []))
+    return Service("stand-ins", tuple(command), layout.STANDINS)
+
+
+# What the two Debian programs see of the lab, inside their tree.
+CHROOT_MOUNTS = {
+    "srv/mariadb": layout.DATABASE,
+    "srv/registry": layout.REGISTRY_STORE,
+    "srv/etc": layout.CONFIGS,
+}
+MARIADB = Service(
+    "mariadb",
+    (
+        *("chroot", str(PROGRAMS_TREE), "/usr/sbin/mariadbd", "--no-defaults", "--user=root"),
+        *("--datadir=/srv/mariadb", "--socket=/srv/mariadb/socket"),
+        *("--skip-networking", "--skip-grant-tables", "--max-connections=600"),
+        *("--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"),
+        *("--character-set-server=utf8mb3", "--innodb-snapshot-isolation=OFF"),
+    ),
+    str(layout.DATABASE / "socket"),
+)
+REGISTRY = Service(
+    "registry",
+    ("chroot", str(PROGRAMS_TREE), "/usr/bin/docker-registry", "serve", "/srv/etc/registry.conf"),
+    f"http://{layout.REGISTRY}",
+)
+KEYSTONE = _openstack("keystone", layout.KEYSTONE)
+HEAT = _openstack("heat", layout.HEAT)
+MAGNUM = _openstack("magnum", layout.MAGNUM)
+ALL = (MARIADB, REGISTRY, KEYSTONE, HEAT, MAGNUM, standins())
+# The stand-ins are not among them: their records are in memory.
+RESTARTABLE = {service.name: service for service in (REGISTRY, KEYSTONE, HEAT, MAGNUM)}
+
+if __name__ == "__main__":
+    chosen = RESTARTABLE[sys.argv[1]]
+    {"start": chosen.start, "kill": chosen.kill}[sys.argv[2]]()

@@ -1,0 +1,1 @@
+"""Stand-ins for the parts of a cloud that cannot run on one machine."""

@@ -1,0 +1,65 @@
+"""Serves the stand-in APIs, and the Debian mirror of the image `node-bare`."""
+
+import logging
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import flask
+from werkzeug.exceptions import HTTPException
+
+from lab import layout, serving
+from lab.build import debian
+from lab.standins import api, glance, neutron, neutron_state, nova, nova_servers
+from lab.standins.api import ApiError, Document
+
+LOG = logging.getLogger(__name__)
+OPEN_TO_ALL = ("versions", "version", "static")
+NOVA_FAULTS = {400: "badRequest", 403: "forbidden", 404: "itemNotFound", 409: "conflictingRequest"}
+
+
+def create(instant: bool) -> flask.Flask:
+    app = flask.Flask(__name__, static_folder=debian.MIRROR, static_url_path="/debian")
+    app.config["INSTANT"] = instant
+    for module in (glance, neutron, nova, nova_servers):
+        app.register_blueprint(module.routes)
+    tokens = api.Tokens()
+    for name, view in app.view_functions.items():
+        if name.rpartition(".")[2] not in OPEN_TO_ALL:
+            app.view_functions[name] = _guarded(view, tokens)
+    app.register_error_handler(ApiError, _refusal)
+    app.register_error_handler(HTTPException, _unknown_call)
+    for seeded in (glance, neutron_state, nova):
+        seeded.seed()
+    return app
+
+
+def _guarded(view: Callable[..., Any], tokens: api.Tokens) -> Callable[..., flask.Response]:
+    def guarded(**arguments: str) -> flask.Response:
+        flask.g.caller = tokens.caller(flask.request.headers.get("X-Auth-Token", "none"))
+        if not api.caller().roles & ({"reader"} if flask.request.method == "GET" else {"member"}):
+            raise ApiError(403, "Policy doesn't allow this.", "PolicyNotAuthorized")
+        with api.LOCK:
+            return flask.make_response(view(**arguments))
+
+    return guarded
+
+
+def _refusal(error: ApiError) -> tuple[Document, int]:
+    if error.status != 404:
+        LOG.info("%s %s: %s %.300s", flask.request.method, flask.request.path, error.status, error)
+    if flask.request.path.startswith("/network"):
+        fault = {"NeutronError": {"type": error.kind, "message": str(error), "detail": ""}}
+        return fault, error.status
+    name = NOVA_FAULTS.get(error.status, "error")
+    return {name: {"code": error.status, "message": str(error)}}, error.status
+
+
+def _unknown_call(error: HTTPException) -> tuple[Document, int]:
+    LOG.warning("%s %s: %s", flask.request.method, flask.request.full_path, error.name)
+    return _refusal(ApiError(error.code or 500, f"The stand-in answers: {error.name}."))
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    serving.serve(create(instant="--instant" in sys.argv), layout.STANDINS)

@@ -1,0 +1,44 @@
+"""Whether the lab is running, and the way into it."""
+
+import os
+from pathlib import Path
+
+from lab import layout
+from lab.machines import syscalls as linux
+from lab.processes import LabError
+
+SUPERVISOR = layout.RUN / "supervisor"
+READY = layout.RUN / "ready"
+# One line for each choice that `up` made, as `status` shows them.
+SETTINGS = layout.RUN / "settings"
+
+
+def _identity(pid: int) -> str | None:
+    """Tells a process from a later one that has its number. None once it has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    status, start_time = fields[0], fields[19]
+    return None if status == "Z" else f"{pid} {start_time} {boot}"
+
+
+def record_supervisor() -> None:
+    """Call this while /proc is still the host's."""
+    SUPERVISOR.write_text(str(_identity(int(os.readlink("/proc/self")))))
+
+
+def supervisor_pid() -> int | None:
+    recorded = SUPERVISOR.read_text() if SUPERVISOR.exists() else ""
+    pid = int(recorded.partition(" ")[0] or 0)
+    return pid if _identity(pid) == recorded else None
+
+
+def enter_network() -> int:
+    """Moves this thread into the lab's network, and returns the supervisor's process ID."""
+    pid = supervisor_pid()
+    if not pid or not READY.exists():
+        raise LabError("The lab is down. Start it with: tools/lab up")
+    linux.join_network(Path(f"/proc/{pid}/ns/net"))
+    return pid

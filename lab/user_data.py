@@ -1,0 +1,41 @@
+"""Takes a server's user data apart, down to the files inside its archives."""
+
+import base64
+import email
+import io
+import tarfile
+
+import yaml
+
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+def parts(raw: bytes) -> dict[str, str]:
+    found = {}
+    for number, part in enumerate(email.message_from_bytes(raw).walk()):
+        content = part.get_payload(decode=True)
+        if not isinstance(content, bytes):
+            continue
+        text = content.decode(errors="replace")
+        name = part.get_filename() or f"part-{number}"
+        if text.startswith("#cloud-config"):
+            config = yaml.safe_load(text) or {}
+            for entry in config.pop("write_files", []):
+                found |= _written(entry)
+            text = "#cloud-config\n" + yaml.safe_dump(config)
+        found[name] = text
+    return found
+
+
+def _written(entry: dict[str, str]) -> dict[str, str]:
+    content = entry.get("content", "").encode()
+    if entry.get("encoding") in ("b64", "base64"):
+        content = base64.b64decode(content)
+    if not content.startswith(GZIP_MAGIC):
+        return {entry["path"]: content.decode(errors="replace")}
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        return {
+            f"{entry['path']}:{member.name}": file.read().decode(errors="replace")
+            for member in archive
+            if (file := archive.extractfile(member))
+        }
