@@ -85,6 +85,7 @@ def _magnum() -> Sections:
             "default_log_levels": "oslo_messaging=INFO,stevedore=INFO,oslo_policy=INFO",
         },
         "api": {"api_paste_config": layout.VENV / "etc/magnum/api-paste.ini"},
+        "kubernetes": {"health_polling_interval": 15},
         "certificates": {"cert_manager_type": "x509keypair"},
         "cluster": {"temp_cache_dir": layout.RUN / "magnum-certificates"},
         "keystone_auth": _service_login(accounts.MAGNUM),

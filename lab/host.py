@@ -11,26 +11,23 @@ from lab.machines import cgroups
 from lab.processes import LabError, progress, run, say
 
 # None of these packages starts a service. Daemons come from the lab's own Debian tree.
-PACKAGE_OF = {
+FOR_FRAGMENTS = {"curl": "curl", "jq": "jq", "openssl": "openssl", "git": "git"}
+FOR_THE_LAB = FOR_FRAGMENTS | {
     "mmdebstrap": "mmdebstrap",
     "/usr/share/keyrings/debian-archive-keyring.gpg": "debian-archive-keyring",
     "ip": "iproute2",
     "nft": "nftables",
     "nsenter": "util-linux",
-    "git": "git",
-    "curl": "curl",
-    "jq": "jq",
-    "openssl": "openssl",
 }
 FREE_GIB = 10
 # Each node's systemd, containerd and kubelet take some twenty.
 INOTIFY_INSTANCES = 256
 
 
-def install_packages() -> None:
+def install_packages(package_of: dict[str, str]) -> None:
     missing = sorted(
         package
-        for need, package in PACKAGE_OF.items()
+        for need, package in package_of.items()
         if not (Path(need).exists() if need.startswith("/") else shutil.which(need))
     )
     if not missing:

@@ -30,7 +30,7 @@ def up(magnum: str | None, instant: bool) -> None:
                 say(f"It needs `tools/lab down` first to have this: {line}")
             return
         _clear_away()
-        host.install_packages()
+        host.install_packages(host.FOR_THE_LAB)
         host.check()
         _build()
         try:

@@ -10,6 +10,8 @@ ENDPOINTS = {
     ("magnum", "container-infra"): f"{layout.MAGNUM}/v1",
     ("nova", "compute"): f"{layout.STANDINS}/compute/v2.1",
     ("neutron", "network"): f"{layout.STANDINS}/network",
+    ("cinder", "volumev3"): f"{layout.STANDINS}/volume/v3/%(project_id)s",
+    ("octavia", "load-balancer"): f"{layout.STANDINS}/load-balancer",
     ("glance", "image"): f"{layout.STANDINS}/image",
 }
 TEMPLATES = {"k8s": images.KUBE_TAG, "k8s-previous": images.PREVIOUS_KUBE_TAG}

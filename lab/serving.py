@@ -42,10 +42,11 @@ def heat() -> None:
 
 
 def magnum() -> None:
+    importlib.import_module("magnum.common.service").prepare_service(sys.argv)
+    # Only now, since Magnum reads health_polling_interval when this is imported.
     from magnum.api import app
-    from magnum.common import rpc_service, service
+    from magnum.common import rpc_service
 
-    service.prepare_service(sys.argv)
     modules = (f"magnum.conductor.handlers.{name}" for name in MAGNUM_HANDLERS)
     handlers = [importlib.import_module(module).Handler() for module in modules]
     conductor = rpc_service.Service.create("magnum-conductor", "lab", handlers, "magnum-conductor")

@@ -11,7 +11,7 @@ GZIP_MAGIC = b"\x1f\x8b"
 
 
 def parts(raw: bytes) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for number, part in enumerate(email.message_from_bytes(raw).walk()):
         content = part.get_payload(decode=True)
         if not isinstance(content, bytes):

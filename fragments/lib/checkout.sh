@@ -3,8 +3,6 @@
 # It works on the caller's $name, $image, $exports, $given and $pull.
 
 CHECKOUTS=/var/lib/containers/atomic
-FIXED_VALUES=(NAME DESTDIR EXEC_START EXEC_STOP EXEC_STARTPRE EXEC_STOPPOST
-    HOST_UID HOST_GID IMAGE_NAME IMAGE_ID)
 # shellcheck disable=SC2016
 DEFAULT_UNIT='[Unit]
 Description=$NAME

@@ -16,7 +16,7 @@ keystone_token() {
     local url headers
     url=$(plain_field "$1" auth_url)
     url=${url%/}
-    url=${url%/v3}/v3/auth/tokens?nocatalog
+    url="${url%/v3}/v3/auth/tokens?nocatalog"
     headers=$(
         printf '{"auth": {"identity": {"methods": ["password"], "password": {"user":
             {"id": "%s", "password": "%s"}}}, "scope": {"project": {"id": "%s"}}}}' \

@@ -85,7 +85,7 @@ class Cloud:
 
     @functools.cached_property
     def _token(self) -> Any:
-        """Asked of Keystone, since Magnum's copy lacks the catalog where its middleware is told so."""
+        """From Keystone, since Magnum can be set to leave the catalog out of its copy."""
         options = conf.options()
         with _calling("identity"):
             client = keystone.Client(

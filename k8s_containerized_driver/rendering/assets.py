@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import functools
 import json
-from importlib import resources
+from pathlib import Path
 
 import jinja2
 
-PACKAGE = "k8s_containerized_driver"
+# An installed package holds the two directories. In a checkout they stand beside it.
+_PACKAGE = Path(__file__).resolve().parent.parent
+_ROOT = _PACKAGE if (_PACKAGE / "fragments").is_dir() else _PACKAGE.parent
 
 
 def text(name: str) -> str:
-    return resources.files(f"{PACKAGE}.templates").joinpath(name).read_text(encoding="utf-8")
+    return (_ROOT / "templates" / name).read_text(encoding="utf-8")
 
 
 def fragment(name: str) -> str:
-    return resources.files(f"{PACKAGE}.fragments").joinpath(name).read_text(encoding="utf-8")
+    return (_ROOT / "fragments" / name).read_text(encoding="utf-8")
 
 
 def fragments_in(directory: str) -> list[str]:
-    entries = resources.files(f"{PACKAGE}.fragments").joinpath(directory).iterdir()
-    return sorted(f"{directory}/{entry.name}" for entry in entries)
+    return sorted(f"{directory}/{path.name}" for path in (_ROOT / "fragments" / directory).iterdir())
 
 
 def render(name: str, /, **values: object) -> str:

@@ -37,7 +37,7 @@ class Authorities:
 
 def for_masters(authorities: Authorities) -> dict[str, str]:
     """Makes the service-account key and the key for Secrets, so call it once for a cluster."""
-    files = {}
+    files: dict[str, str] = {}
     for name, authority in vars(authorities).items():
         stem = f"{AUTHORITY_DIRECTORY}/{name.replace('_', '-')}"
         files |= {f"{stem}.crt": authority.certificate, f"{stem}.key": authority.key}

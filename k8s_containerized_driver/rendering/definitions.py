@@ -71,5 +71,6 @@ def for_distro(os_distro: str, also_cloud_init: Sequence[str] = ()) -> TemplateD
         if name.lower() == os_distro.strip().lower():
             return definition
     raise Refused(
-        f"The image's os_distro is {os_distro[:60]!r}; this driver knows {', '.join(sorted(known))}."
+        f"The image's os_distro is {os_distro[:60]!r}; "
+        f"this driver knows {', '.join(sorted(known))}."
     )

@@ -30,10 +30,17 @@ def files(spec: ClusterSpec) -> dict[str, str]:
         registries=REGISTRIES,
     )
     for registry in spec.site.insecure_registries:
-        found[f"{REGISTRIES}/{registry}/hosts.toml"] = (
-            f"server = {json.dumps('http://' + registry)}\n\n"
-            f"[host.{json.dumps('https://' + registry)}]\nskip_verify = true\n"
-        )
+        found[f"{REGISTRIES}/{registry}/hosts.toml"] = _insecure(registry)
     if spec.site.ca_bundle:
         found["/usr/local/share/ca-certificates/openstack.crt"] = spec.site.ca_bundle
     return found
+
+
+def _insecure(registry: str) -> str:
+    """Given a port, containerd itself tries TLS first and then HTTP.
+
+    A second host would do too, but its error would hide the "not found" of a missing image.
+    """
+    both = f"server = {json.dumps('http://' + registry)}\nskip_verify = true\n\n[host]\n"
+    on_443 = f"[host.{json.dumps('https://' + registry)}]\nskip_verify = true\n"
+    return both if ":" in registry else both + on_443

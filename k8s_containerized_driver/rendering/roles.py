@@ -65,3 +65,4 @@ WORKER = Role(
     pod_images=("pause",),
     bootstrap=(*FIRST_STEPS, *_INSTALL, *_JOIN),
 )
+ALL_STEPS = (*MASTER.bootstrap, *WORKER.bootstrap)

@@ -16,8 +16,12 @@ MAX_LABELS = 200
 MAX_NAME_LENGTH = 255
 MAX_VALUE_LENGTH = 4096
 NEAR_MISS = 0.85
-# Falling back to a built-in version, or to a public registry, is never what was meant.
-INHERITED = ("kube_tag", "container_infra_prefix")
+# These outlive a cluster's labels replacing its template's. Falling back to a built-in
+# version, to a public registry or to a more open cluster is never what was meant.
+INHERITED = (
+    *("kube_tag", "container_infra_prefix"),
+    *("master_lb_allowed_cidrs", "master_lb_floating_ip_enabled", "admission_control_list"),
+)
 QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 CLIENT_RULE = (
     "The client splits a lone --labels at its commas, but not when there are several, "

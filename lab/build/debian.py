@@ -16,7 +16,7 @@ PROGRAMS_TREE = layout.BUILT / "programs" / "rootfs"
 
 CLOUD_IMAGE_PACKAGES = (
     *("systemd", "systemd-sysv", "dbus", "cloud-init", "sudo"),
-    *("ca-certificates", "curl", "openssl", "iproute2", "procps"),
+    *("ca-certificates", "curl", "openssl", "iproute2", "procps", "e2fsprogs"),
 )
 # What Debian's own cloud image lacks. The image `node-bare` boots without them.
 RUNTIME_PACKAGES = ("containerd", "runc", "containernetworking-plugins", "iptables", "jq")

@@ -9,18 +9,20 @@ from lab import layout
 from lab.build import debian
 from lab.machines.record import Record
 
+VOLUME_BYTES = 64 << 20
 MASKED_UNITS = (
+    "systemd-modules-load.service",
     *("apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer", "fstrim.timer"),
     *("console-getty.service", "getty-static.service", "getty@tty1.service"),
     *("sys-kernel-config.mount", "sys-kernel-debug.mount", "sys-kernel-tracing.mount"),
 )
 
 
-def create(record: Record, bare: bool) -> None:
+def create(record: Record, volumes: list[str], bare: bool) -> None:
     upper, var_lib = record.directory / "upper", record.directory / "var-lib"
     shutil.copytree(layout.SOURCE / "node_image", upper, copy_function=shutil.copyfile)
     for path in (upper, *upper.rglob("*")):
-        path.chmod(0o755 if path.is_dir() or path.suffix == ".sh" else 0o644)
+        path.chmod(0o755 if path.is_dir() or path.read_text().startswith("#!") else 0o644)
     for unit in MASKED_UNITS:
         (upper / "etc/systemd/system" / unit).symlink_to("/dev/null")
     _write(upper / "etc/machine-id", record.id.replace("-", "") + "\n")
@@ -34,6 +36,15 @@ def create(record: Record, bare: bool) -> None:
     # mounts propagate between its directories as they do on a real disk.
     shutil.copytree(debian.NODE_TREE / "var/lib", var_lib, symlinks=True)
     _seed(record, var_lib / "cloud/seed/nocloud")
+
+    for volume in volumes:
+        # The lab has no block devices. lab/node_image's mount command explains this stand-in.
+        name = f"virtio-{volume[:20]}"
+        (var_lib / "lab-volumes" / f"{name}.files").mkdir(parents=True)
+        with (var_lib / "lab-volumes" / name).open("wb") as device:
+            device.truncate(VOLUME_BYTES)
+        link = f"L /dev/disk/by-id/{name} - - - - /var/lib/lab-volumes/{name}\n"
+        _write(upper / f"etc/tmpfiles.d/{name}.conf", link)
 
     for name in ("lower", "work", "root"):
         (record.directory / name).mkdir()

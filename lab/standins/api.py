@@ -116,7 +116,7 @@ def listing(table: Table) -> list[Document]:
             row
             for row in rows
             if name not in row
-            or row[name] in values
+            or str(row[name]) in values
             or (isinstance(row[name], bool) and str(row[name]).lower() in wanted)
         ]
     return rows

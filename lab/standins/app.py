@@ -10,7 +10,7 @@ from werkzeug.exceptions import HTTPException
 
 from lab import layout, serving
 from lab.build import debian
-from lab.standins import api, glance, neutron, neutron_state, nova, nova_servers
+from lab.standins import api, cinder, glance, neutron, neutron_state, nova, nova_servers, octavia
 from lab.standins.api import ApiError, Document
 
 LOG = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ NOVA_FAULTS = {400: "badRequest", 403: "forbidden", 404: "itemNotFound", 409: "c
 def create(instant: bool) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=debian.MIRROR, static_url_path="/debian")
     app.config["INSTANT"] = instant
-    for module in (glance, neutron, nova, nova_servers):
+    for module in (cinder, glance, neutron, nova, nova_servers, octavia):
         app.register_blueprint(module.routes)
     tokens = api.Tokens()
     for name, view in app.view_functions.items():
@@ -51,6 +51,8 @@ def _refusal(error: ApiError) -> tuple[Document, int]:
     if flask.request.path.startswith("/network"):
         fault = {"NeutronError": {"type": error.kind, "message": str(error), "detail": ""}}
         return fault, error.status
+    if flask.request.path.startswith(octavia.PREFIX):
+        return {"faultcode": "Client", "faultstring": str(error)}, error.status
     name = NOVA_FAULTS.get(error.status, "error")
     return {name: {"code": error.status, "message": str(error)}}, error.status
 

@@ -70,7 +70,9 @@ if $masquerade; then
     rule nat POSTROUTING --source "$network" --jump MASQUERADE
 fi
 
-printf 'FLANNEL_%s\n' "NETWORK=$network" "SUBNET=${subnet%.*}.1/${subnet#*/}" "MTU=$mtu" \
+last=${subnet##*.}
+gateway=${subnet%.*}.$((${last%/*} + 1))/${subnet#*/}
+printf 'FLANNEL_%s\n' "NETWORK=$network" "SUBNET=$gateway" "MTU=$mtu" \
     "IPMASQ=$masquerade" >"$subnet_file.new"
 mv "$subnet_file.new" "$subnet_file"
 

@@ -36,17 +36,17 @@ class Guest:
     def has_halted(self) -> bool:
         return self._boots and not self._machine.is_on
 
-    def build(self, user_data: bytes) -> None:
+    def build(self, user_data: bytes, volumes: list[str]) -> None:
         def work() -> None:
             self.record.save()
             self.record.user_data.write_bytes(user_data)
             if self._boots:
-                disk.create(self.record, bare=self._behaviour is Behaviour.BOOT_WITHOUT_RUNTIME)
+                disk.create(self.record, volumes, self._behaviour is Behaviour.BOOT_WITHOUT_RUNTIME)
                 with api.LOCK:
                     neutron_state.set_plugged(self._port_id, True)
             self._power_on()
             if self._behaviour is Behaviour.ANSWER_AT_ONCE:
-                instant.answer_for(self.record, lambda: self._server["status"] == "ACTIVE")
+                instant.answer_for(self.record, lambda: self._server["status"])
 
         self._later("spawning", work, "ACTIVE")
 

@@ -3,37 +3,77 @@
 import json
 import logging
 import threading
+import time
 from collections.abc import Callable
+from typing import Any
 
 from keystoneauth1 import session
 from keystoneauth1.identity import v3
 
 from lab import user_data
 from lab.machines.record import Record
-from lab.processes import wait_for
 
 LOG = logging.getLogger(__name__)
+POLL_SECONDS = {"master": 3, "worker": 15}
 
 
-def answer_for(server: Record, is_on: Callable[[], bool]) -> None:
-    def answer() -> None:
-        try:
-            wait_for("the server to be active", is_on, 60)
-            _signal(user_data.parts(server.user_data.read_bytes()))
-        except Exception:
-            LOG.exception("Instant server %s did not answer Heat", server.name)
+def answer_for(server: Record, status: Callable[[], str]) -> None:
+    """Answers for the boot, and then for each job, until the server is deleted."""
 
-    threading.Thread(target=answer, daemon=True).start()
+    def live() -> None:
+        node = _Node(user_data.parts(server.user_data.read_bytes()))
+        while status() == "BUILD":
+            time.sleep(0.1)
+        task = node.report_boot
+        while status() != "DELETED":
+            try:
+                if status() == "ACTIVE":
+                    task()
+                    task = node.report_jobs
+            except Exception as error:  # noqa: BLE001 - like a node's agent, it carries on
+                LOG.warning("Instant server %s could not call Heat: %s", server.name, error)
+            time.sleep(POLL_SECONDS[node.settings["role"]])
+
+    threading.Thread(target=live, daemon=True).start()
 
 
-def _signal(parts: dict[str, str]) -> None:
+class _Node:
     """Uses only what a real node is given."""
-    heat = json.loads(parts["cfn-init-data"])["os-collect-config"]["heat"]
-    settings = json.loads(next(v for k, v in parts.items() if k.endswith("settings.json")))
-    login = {name: heat[name] for name in ("auth_url", "user_id", "password", "project_id")}
-    url = settings["heat_url"].replace("{project_id}", heat["project_id"])
-    report = {"kube_version": settings["kube_tag"]}
-    session.Session(v3.Password(**login), timeout=120).post(
-        f"{url}/stacks/{heat['stack_id']}/resources/{settings['wait_handle']}/signal",
-        json={"id": "1", "status": "SUCCESS", "reason": "instant server", "data": report},
-    )
+
+    def __init__(self, parts: dict[str, str]) -> None:
+        def document(ending: str) -> Any:
+            return json.loads(next(text for name, text in parts.items() if name.endswith(ending)))
+
+        self.settings = document("settings.json")
+        self._name = document("node.json")["NODE_NAME"]
+        self._login = document("cfn-init-data")["os-collect-config"]["heat"]
+        self._session = _session(self._login)
+        self._done: set[str] = set()
+
+    def report_boot(self) -> None:
+        path = f"{self._login['stack_id']}/resources/{self.settings['wait_handle']}/signal"
+        self._signal(self._session, self._url(self._login, path))
+
+    def report_jobs(self) -> None:
+        path = f"{self._login['stack_id']}/resources/{self._login['resource_name']}/metadata"
+        metadata = self._session.get(self._url(self._login, path)).json()["metadata"]
+        for job in metadata["deployments"]:
+            if job["group"] == "k8s-containerized" and job["id"] not in self._done:
+                inputs = {each["name"]: each["value"] for each in job["inputs"]}
+                handle = json.loads(inputs["handle"])
+                path = handle["alarm_url"].partition("/stacks/")[2]
+                self._signal(_session(handle), self._url(handle, path))
+                self._done.add(job["id"])
+
+    def _url(self, login: dict[str, str], path: str) -> str:
+        base = self.settings["heat_url"].replace("{project_id}", login["project_id"])
+        return f"{base}/stacks/{path}"
+
+    def _signal(self, caller: Any, url: str) -> None:
+        signal = {"id": self._name, "status": "SUCCESS", "reason": f"Node {self._name} is ready"}
+        caller.post(url, json=signal | {"data": {"kube_version": self.settings["kube_tag"]}})
+
+
+def _session(login: dict[str, str]) -> Any:
+    fields = {name: login[name] for name in ("auth_url", "user_id", "password", "project_id")}
+    return session.Session(v3.Password(**fields), timeout=120)

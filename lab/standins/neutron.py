@@ -77,7 +77,7 @@ def _delete_router(router: Document) -> None:
 
 
 def _create_port(given: object) -> Document:
-    defaults = SWITCHABLE | {"fixed_ips": [{}], "security_groups": None}
+    defaults: Document = SWITCHABLE | {"fixed_ips": [{}], "security_groups": None}
     defaults |= {"device_id": "", "device_owner": "", "binding:vnic_type": "normal"}
     fields = api.checked(given, defaults, ["network_id"])
     network = _own(NETWORKS.get(fields.pop("network_id")))

@@ -135,6 +135,7 @@ def _rules(port: Document, direction: str) -> tuple[firewall.Rule, ...]:
     rules = []
     for group_id in port["security_groups"]:
         for rule in RULES.where(security_group_id=group_id, direction=direction, ethertype="IPv4"):
+            remotes: tuple[str, ...] | None
             remotes = (rule["remote_ip_prefix"],) if rule["remote_ip_prefix"] else None
             if group := rule["remote_group_id"]:
                 members = (each for each in PORTS.rows.values() if group in each["security_groups"])

@@ -7,7 +7,7 @@ import re
 import flask
 
 from lab import layout
-from lab.standins import api, neutron_state
+from lab.standins import api, cinder, neutron_state
 from lab.standins.api import ApiError, Document
 from lab.standins.glance import IMAGES, Behaviour
 from lab.standins.hypervisor import Guest
@@ -25,6 +25,7 @@ OPTIONAL = {
     "user_data": "",
     "availability_zone": ZONES[0],
     "metadata": {},
+    "block_device_mapping_v2": [],
     "min_count": 1,
     "max_count": 1,
 }
@@ -37,7 +38,10 @@ def create_server() -> tuple[Document, int]:
     if not 0 < len(fields["name"]) < 256 or fields["name"] != fields["name"].strip():
         raise ApiError(400, "Invalid input for field/attribute name.")
     user_data = _user_data(fields["user_data"])
-    image = IMAGES.get(fields["imageRef"], status=400)
+    boot_volume, data_volumes = cinder.to_attach(fields["block_device_mapping_v2"])
+    if bool(boot_volume) == bool(fields["imageRef"]):
+        raise ApiError(400, "Block Device Mapping is Invalid: give one image or one boot volume.")
+    image = IMAGES.get(boot_volume["imageRef"] if boot_volume else fields["imageRef"], status=400)
     flavor = FLAVORS.get(fields["flavorRef"], status=400)
     if fields["availability_zone"] not in ZONES:
         raise ApiError(400, "The requested availability zone is not available")
@@ -50,7 +54,7 @@ def create_server() -> tuple[Document, int]:
         name=fields["name"],
         status="BUILD",
         user_id=api.caller().user_id,
-        image={"id": image["id"]},
+        image="" if boot_volume else {"id": image["id"]},
         flavor={
             "original_name": flavor["name"],
             **{k: flavor[k] for k in ("ram", "vcpus", "disk")},
@@ -61,13 +65,15 @@ def create_server() -> tuple[Document, int]:
         **{"OS-EXT-AZ:availability_zone": fields["availability_zone"]},
     )
     members.append(server["id"])
+    for volume in filter(None, (boot_volume, *data_volumes)):
+        volume.update(status="in-use", attachments=[{"server_id": server["id"]}])
     owner = f"compute:{fields['availability_zone']}"
     port.update(device_id=server["id"], device_owner=owner, status="ACTIVE")
     behaviour = Behaviour(image["lab_behaviour"])
     if flask.current_app.config["INSTANT"] and behaviour is not Behaviour.NEVER_ANSWER:
         behaviour = Behaviour.ANSWER_AT_ONCE
     _guests[server["id"]] = Guest(server, port, behaviour)
-    _guests[server["id"]].build(user_data)
+    _guests[server["id"]].build(user_data, [volume["id"] for volume in data_volumes])
     return {"server": {"id": server["id"], "links": []}}, 202
 
 
@@ -149,6 +155,8 @@ def delete_server(server_id: str) -> tuple[str, int]:
     def forget() -> None:
         for port in PORTS.where(device_id=server_id):
             port.update(device_id="", device_owner="", status="DOWN")
+        for volume in cinder.VOLUMES.where(attachments=[{"server_id": server_id}]):
+            volume.update(status="available", attachments=[])
         for group in SERVER_GROUPS.rows.values():
             group["members"] = [member for member in group["members"] if member != server_id]
         del SERVERS.rows[server_id], _guests[server_id]

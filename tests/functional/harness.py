@@ -1,0 +1,280 @@
+"""Driving the lab as a tenant does. These tests run under `tools/lab exec`.
+
+Changes go through the real `openstack` client. Looking and waiting use the APIs, which is quicker.
+"""
+
+import functools
+import json
+import logging
+import os
+import subprocess
+import time
+import unittest
+import uuid
+from pathlib import Path
+
+from oslotest import base
+
+from lab import accounts, layout
+
+LAB = str(layout.CHECKOUT / "tools/lab")
+BUSYBOX = f"{layout.REGISTRY}/busybox:latest"
+CLOUD_LISTS = {
+    "servers": "compute/v2.1/servers",
+    "server_groups": "compute/v2.1/os-server-groups",
+    "networks": "network/v2.0/networks",
+    "subnets": "network/v2.0/subnets",
+    "routers": "network/v2.0/routers",
+    "ports": "network/v2.0/ports",
+    "floatingips": "network/v2.0/floatingips",
+    "security_groups": "network/v2.0/security-groups",
+}
+
+# oslotest would keep, and stestr print, every request that a test makes.
+for noisy in ("keystoneauth", "urllib3"):
+    logging.getLogger(noisy).setLevel(logging.WARNING)
+
+
+def slow(test):
+    """Leaves a test out unless tools/test was given --full."""
+    return test if os.environ.get("FULL_TESTS") else None
+
+
+def attempt(*command, timeout=300, input="", **options):
+    words = list(map(str, command))
+    return subprocess.run(
+        words, capture_output=True, text=True, timeout=timeout, input=input, check=False, **options
+    )
+
+
+def run(*command, **options):
+    done = attempt(*command, **options)
+    if done.returncode:
+        raise AssertionError(
+            f"{command} exited with {done.returncode}:\n{done.stdout}{done.stderr}"
+        )
+    return done.stdout.strip()
+
+
+def openstack(*arguments):
+    return run("openstack", *arguments)
+
+
+def eventually(what, probe, seconds=90):
+    """Returns the first true result. A failed assertion counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if last := probe():
+                return last
+        except AssertionError as error:
+            last = error
+        if time.monotonic() > deadline:
+            raise AssertionError(f"Waited {seconds} s for {what}; last: {last}")
+        time.sleep(1)
+
+
+@functools.cache
+def session(account=accounts.MEMBER):
+    return accounts.session(account)
+
+
+def heat(path, method="GET", **options):
+    url = f"{layout.HEAT}/v1/{session().get_project_id()}/{path}"
+    answer = session().request(url, method, **options)
+    return answer.json() if answer.content else None
+
+
+def cloud(kind):
+    return session().get(f"{layout.STANDINS}/{CLOUD_LISTS[kind]}").json()[kind]
+
+
+def inventory():
+    """Everything that the project has, to show that a delete leaves nothing."""
+    found = {(kind, each["id"]) for kind in CLOUD_LISTS for each in cloud(kind)}
+    return found | {("stacks", stack["id"]) for stack in heat("stacks?show_nested=true")["stacks"]}
+
+
+def template(*options, image="instant"):
+    name = f"template-{uuid.uuid4().hex[:6]}"
+    basics = (
+        "--coe=kubernetes",
+        "--external-network=public",
+        f"--dns-nameserver={layout.CLOUD_ADDRESS}",
+    )
+    flavors = ("--flavor=m1.small", "--master-flavor=m1.small")
+    openstack(
+        "coe",
+        "cluster",
+        "template",
+        "create",
+        name,
+        f"--image={image}",
+        *basics,
+        *flavors,
+        *options,
+    )
+    return name
+
+
+@functools.cache
+def instant_template():
+    return template()
+
+
+class Cluster:
+    def __init__(self, name, cluster_template, *options, nodes=1):
+        arguments = [
+            f"--cluster-template={cluster_template}",
+            f"--node-count={nodes}",
+            "--timeout=10",
+        ]
+        said = openstack("coe", "cluster", "create", name, *arguments, *options)
+        self.uuid = said.split()[4]
+        self.url = f"{layout.MAGNUM}/v1/clusters/{self.uuid}"
+        eventually("Magnum to list the cluster", self.show)
+
+    def get(self, path=""):
+        latest = {"OpenStack-API-Version": "container-infra 1.12"}
+        answer = session().get(self.url + path, headers=latest, raise_exc=False)
+        return None if answer.status_code == 404 else answer.json()
+
+    def show(self):
+        return self.get()
+
+    def settle(self, seconds=600):
+        def settled():
+            found = self.show()
+            return found if not found["status"].endswith("IN_PROGRESS") else None
+
+        return eventually("the cluster to settle", settled, seconds)
+
+    def expect(self, status):
+        found = self.settle()
+        assert found["status"] == status, f"{found['status']}: {found['status_reason']}"
+        return found
+
+    def change(self, *command, expect="UPDATE_COMPLETE"):
+        """Most requests are casts: the client returns before the status has moved."""
+        before = self.show()["updated_at"]
+        openstack("coe", *command)
+        eventually("Magnum to take the request", lambda: self.show()["updated_at"] != before)
+        return self.expect(expect) if expect else None
+
+    def delete(self):
+        delete_all([self])
+
+    def servers(self, part=""):
+        """By name."""
+        mine = (each for each in cloud("servers") if f"-{self.uuid[:8]}-" in each["name"])
+        return {
+            each["name"]: each
+            for each in sorted(mine, key=lambda s: s["name"])
+            if part in each["name"]
+        }
+
+    @property
+    def masters(self):
+        return list(self.servers("-master-"))
+
+    @property
+    def workers(self):
+        return list(self.servers("-node-"))
+
+    def fetch_kubeconfig(self):
+        directory = layout.RUN / "tests" / self.uuid
+        directory.mkdir(parents=True, exist_ok=True)
+        openstack("coe", "cluster", "config", self.uuid, "--force", "--dir", directory)
+        return directory / "config"
+
+    @functools.cached_property
+    def kubeconfig(self):
+        return self.fetch_kubeconfig()
+
+    def kubectl(self, *arguments, call=run, **options):
+        cache = f"--cache-dir={self.kubeconfig.parent}/cache"
+        return call("kubectl", f"--kubeconfig={self.kubeconfig}", cache, *arguments, **options)
+
+    def objects(self, *arguments):
+        return json.loads(self.kubectl("get", *arguments, "--output=json"))
+
+    def nodes(self):
+        return {node["metadata"]["name"]: node for node in self.objects("nodes")["items"]}
+
+    def ready_nodes(self):
+        return sorted(name for name, node in self.nodes().items() if is_ready(node))
+
+    def apply(self, *objects):
+        self.kubectl("apply", "--filename=-", input="\n".join(map(json.dumps, objects)))
+
+    def start_pod(self, name, node, **more):
+        spec = web_pod_spec() | {"nodeName": node, **more}
+        metadata = {"name": name, "labels": {"app": name}}
+        self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+        self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=120s")
+        return self.objects("pod", name)["status"]["podIP"]
+
+    def in_pod(self, name, script, call=run):
+        return self.kubectl("exec", name, "--", "sh", "-c", script, call=call)
+
+
+def delete_all(clusters):
+    if present := [cluster.uuid for cluster in clusters if cluster.show()]:
+        openstack("coe", "cluster", "delete", *present)
+    for cluster in clusters:
+        eventually("the cluster to go", lambda cluster=cluster: cluster.show() is None, 240)
+
+
+def is_ready(item):
+    conditions = item["status"].get("conditions", [])
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+
+def web_pod_spec():
+    script = (
+        "hostname >/tmp/index.html; head -c 1048576 /dev/zero >/tmp/big; echo serving; "
+        "httpd -p 8080 -h /tmp; trap exit TERM; sleep infinity & wait"
+    )
+    container = {
+        "name": "web",
+        "image": BUSYBOX,
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["sh", "-c", script],
+        "readinessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 1},
+    }
+    return {"containers": [container], "terminationGracePeriodSeconds": 10}
+
+
+def on(server, script, call=run, **options):
+    return call(LAB, "node", server, "bash", "-euo", "pipefail", "-c", script, **options)
+
+
+def address(server, kind="fixed"):
+    (addresses,) = server["addresses"].values()
+    return next((each["addr"] for each in addresses if each["OS-EXT-IPS:type"] == kind), None)
+
+
+def magnum_log():
+    return Path(layout.LOGS / "magnum.log").read_text(errors="replace")
+
+
+class LabTest(base.BaseTestCase):
+    """Tests that share a cluster are numbered, and run in that order."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        if "LAB_REGISTRY" not in os.environ:
+            reason = "These tests need the lab: run them with tools/test."
+            raise AssertionError(reason) if os.environ.get("CI") else unittest.SkipTest(reason)
+        cls.clusters = []
+        cls.addClassCleanup(delete_all, cls.clusters)
+
+    @classmethod
+    def create(cls, *arguments, **options):
+        cls.clusters.append(Cluster(*arguments, **options))
+        return cls.clusters[-1]
+
+    def assertHolds(self, text, *parts):
+        for part in parts:
+            self.assertIn(part, text)

@@ -1,0 +1,213 @@
+"""One master and two workers, booted from the default template."""
+
+import base64
+import json
+import re
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ed25519
+
+from lab import layout
+from lab.build import images
+from tests.functional import harness as h
+from tests.functional.exports_checks import ExportsChecks
+from tests.functional.worker_checks import WorkerChecks
+
+WORKER_SERVICES = {"api-proxy", "flannel", "kube-proxy", "kubelet"}
+MASTER_SERVICES = WORKER_SERVICES | {
+    *("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+}
+
+
+class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        key = ed25519.Ed25519PrivateKey.generate().public_key()
+        ssh = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+        cls.ssh_key = key.public_bytes(*ssh).decode()
+        (layout.RUN / "key.pub").write_text(f"{cls.ssh_key} 'a $(comment)\" \U0001f511\n")
+        h.openstack("keypair", "create", "--public-key", layout.RUN / "key.pub", "tests")
+        cls.addClassCleanup(h.openstack, "keypair", "delete", "tests")
+
+        cls.before = h.inventory()
+        cls.cluster = cls.create("Prod_K8s.EU", "k8s", "--keypair=tests", nodes=2)
+        cls.shown = cls.cluster.expect("CREATE_COMPLETE")
+        # Looked at first, because CREATE_COMPLETE must mean Ready.
+        cls.ready_when_complete = cls.cluster.ready_nodes()
+        (cls.master,), cls.workers = cls.cluster.masters, cls.cluster.workers
+        cls.worker = cls.workers[0]
+        cls.cluster.start_pod("client", cls.workers[0])
+        cls.web_address = cls.cluster.start_pod("web", cls.workers[1])
+        cls.cluster.kubectl(
+            "expose", "pod", "web", "--port=80", "--target-port=8080", "--type=NodePort"
+        )
+
+    def fetch(self, url, pod="client"):
+        script = f"timeout 5 wget -q -O - {url}"
+        return h.eventually(url, lambda: self.cluster.in_pod(pod, script), 30)
+
+    def test_01_nodes_are_ready_under_their_nova_names(self):
+        servers = self.cluster.servers()
+        self.assertEqual(list(servers), self.ready_when_complete)
+        self.assertEqual(3, len(servers))
+        for name, node in self.cluster.nodes().items():
+            self.assertEqual(f"openstack:///{servers[name]['id']}", node["spec"]["providerID"])
+            self.assertEqual(images.KUBE_TAG, node["status"]["nodeInfo"]["kubeletVersion"])
+            taints = [taint["key"] for taint in node["spec"].get("taints", [])]
+            role = "node-role.kubernetes.io/control-plane"
+            self.assertEqual([role] if name == self.master else [], taints)
+            self.assertEqual(name == self.master, role in node["metadata"]["labels"])
+
+    def test_02_magnum_shows_addresses_and_version(self):
+        floating = [h.address(server, "floating") for server in self.cluster.servers().values()]
+        self.assertEqual(f"https://{floating[0]}:6443", self.shown["api_address"])
+        self.assertEqual(floating, self.shown["master_addresses"] + self.shown["node_addresses"])
+        self.assertEqual(images.KUBE_TAG, self.shown["coe_version"])
+        self.assertIsNone(self.shown["status_reason"])
+
+    def test_03_each_node_reports_its_versions_and_timings(self):
+        outputs = h.heat(f"stacks/{self.shown['stack_id']}")["stack"]["outputs"]
+        workers = next(each["output_value"] for each in outputs if each["output_key"] == "workers")
+        report = json.loads(workers["0"]["report"])["1"]
+        self.assertEqual(images.KUBE_TAG, report["kubelet_version"])
+        self.assertGreater(dict(report["steps"])["pull-images"], 0)
+
+    def test_04_every_service_is_a_system_container_under_runc(self):
+        for node in (self.master, *self.workers):
+            listed = json.loads(h.on(node, "system-container list --json"))
+            running = {
+                c["id"]
+                for c in json.loads(h.on(node, "runc list -f json"))
+                if c["status"] == "running"
+            }
+            expected = MASTER_SERVICES if node == self.master else WORKER_SERVICES
+            self.assertEqual(expected, {c["name"] for c in listed if c["state"] == "running"})
+            self.assertEqual(expected, running)
+            for container in listed:
+                if container["name"].startswith("kube"):
+                    wanted = f"{layout.REGISTRY}/{container['name']}:{images.KUBE_TAG}"
+                    self.assertEqual(wanted, container["image"])
+            self.assertEqual("", h.on(node, "systemctl --failed --no-legend"))
+
+    def test_05_pods_talk_across_nodes(self):
+        self.assertEqual("web", self.fetch(f"{self.web_address}:8080"))
+        self.assertEqual("1048576", self.fetch(f"{self.web_address}:8080/big | wc -c"))
+        self.assertEqual("1400", self.cluster.in_pod("client", "cat /sys/class/net/eth0/mtu"))
+
+    def test_06_services_and_dns_work(self):
+        service = self.cluster.objects("service", "web")["spec"]
+        self.assertEqual("web", self.fetch(service["clusterIP"]))
+        self.assertEqual("web", self.fetch("web.default.svc.cluster.local"))
+        self.assertEqual("web", self.fetch(service["clusterIP"], pod="web"))
+        url = f"{self.shown['node_addresses'][0]}:{service['ports'][0]['nodePort']}"
+        self.assertEqual("web", h.run("curl", "--silent", "--max-time", "5", url))
+
+    def test_07_logs_and_volumes_work(self):
+        self.assertEqual("serving", self.cluster.kubectl("logs", "web"))
+        # kubelet mounts this in its own container, and containerd must see it.
+        token = "cat /var/run/secrets/kubernetes.io/serviceaccount/namespace"
+        self.assertEqual("default", self.cluster.in_pod("web", token))
+
+    def test_08_security_groups_let_in_only_what_is_needed(self):
+        def outcome(source, target, port):
+            probe = f"timeout 2 bash -c ': </dev/tcp/{target}/{port}'"
+            done = h.on(source, probe, h.attempt) if source else h.attempt("bash", "-c", probe)
+            return {0: "open", 124: "dropped"}.get(done.returncode, "refused")
+
+        master = self.cluster.servers()[self.master]
+        inside, outside = h.address(master), h.address(master, "floating")
+        self.assertEqual("open", outcome(self.master, inside, 2379))
+        self.assertEqual("dropped", outcome(self.worker, inside, 2379))
+        self.assertEqual("open", outcome(self.worker, inside, 10250))
+        self.assertEqual("dropped", outcome(None, outside, 10250))
+        self.assertEqual("open", outcome(None, outside, 6443))
+        # Let through, but the image has no SSH server.
+        self.assertEqual("refused", outcome(None, outside, 22))
+
+    def test_09_the_keypair_is_in_user_data_and_not_in_nova(self):
+        self.assertEqual(self.ssh_key, h.on(self.worker, "cat /home/debian/.ssh/authorized_keys"))
+        self.assertIsNone(self.cluster.servers()[self.worker]["key_name"])
+
+    def test_10_secrets_are_encrypted_at_rest(self):
+        self.cluster.kubectl("create", "secret", "generic", "s", "--from-literal=k=hidden-marker")
+        self.cluster.kubectl("create", "configmap", "c", "--from-literal=k=plain-marker")
+        search = "grep -r -l -a {} /var/lib/etcd | wc -l || true"
+        self.assertNotEqual("0", h.on(self.master, search.format("plain-marker")))
+        self.assertEqual("0", h.on(self.master, search.format("hidden-marker")))
+        stored = self.cluster.objects("secret", "s")["data"]["k"]
+        self.assertEqual(b"hidden-marker", base64.b64decode(stored))
+
+    def test_11_the_aggregation_layer_trusts_only_its_own_ca(self):
+        published = self.cluster.objects(
+            "configmap/extension-apiserver-authentication", "-nkube-system"
+        )
+        front_proxy = h.on(self.master, "cat /etc/kubernetes/ca/front-proxy.crt")
+        self.assertEqual(front_proxy, published["data"]["requestheader-client-ca-file"].strip())
+        as_proxy = (
+            "curl -s --cacert /etc/kubernetes/admin/ca.crt -H 'X-Remote-User: someone' --cert {}"
+            " https://127.0.0.1:6443/api/v1/secrets"
+        )
+        apiserver = "/etc/kubernetes/kube-apiserver"
+        self.assertIn(
+            "someone", h.on(self.master, as_proxy.format(f"{apiserver}/front-proxy-client.pem"))
+        )
+        self.assertNotIn(
+            "someone", h.on(self.master, as_proxy.format(f"{apiserver}/kubelet-client.pem"))
+        )
+
+    def test_12_the_metadata_block_is_in_place_and_works(self):
+        # The real address is only read in the rules; the traffic goes to the lab's registry.
+        for node in (self.master, self.worker):
+            rules = h.on(node, "iptables -t mangle -S POSTROUTING")
+            self.assertIn("-d 169.254.169.254/32 -j DROP", rules)
+        target = self.shown["node_addresses"][1]
+        port = self.cluster.objects("service", "web")["spec"]["ports"][0]["nodePort"]
+        self.assertEqual("web", self.fetch(f"{target}:{port}"))
+        h.on(
+            self.worker,
+            f"/var/lib/k8s-containerized/current/fragments/bin/block-addresses {target}",
+        )
+        self.addCleanup(h.on, self.worker, f"iptables -t mangle -D POSTROUTING -d {target} -j DROP")
+        from_pod = self.cluster.in_pod("client", f"timeout 2 wget -O - {target}:{port}", h.attempt)
+        from_host = h.on(self.worker, f"curl --max-time 2 {target}:{port}", h.attempt)
+        self.assertNotIn(0, (from_pod.returncode, from_host.returncode))
+
+    def test_13_every_step_can_run_again(self):
+        started = (
+            "systemctl show --value -p ActiveEnterTimestampMonotonic kubelet kube-apiserver flannel"
+        )
+        steps = "cd /var/lib/k8s-containerized/current; for s in $(<steps); do bash fragments/steps/$s.sh; done"
+        before = h.on(self.master, f"{started}; sha256sum /etc/kubernetes/kube-apiserver/*")
+        h.on(self.master, steps)
+        self.assertEqual(
+            before, h.on(self.master, f"{started}; sha256sum /etc/kubernetes/kube-apiserver/*")
+        )
+
+    def test_14_a_pod_with_volumes_goes_after_kubelet_has_restarted(self):
+        self.cluster.start_pod("doomed", self.worker)
+        h.on(self.worker, "systemctl restart containerd kubelet")
+        self.cluster.kubectl("delete", "pod", "doomed", "--timeout=60s")
+        self.assertEqual("web", self.fetch("web"))
+
+    def test_15_the_stack_and_the_nodes_carry_the_format_version(self):
+        stack = h.heat(f"stacks/{self.shown['stack_id']}")["stack"]
+        self.assertEqual("1", stack["parameters"]["format_version"])
+        self.assertEqual("1", h.on(self.worker, "cat /var/lib/k8s-containerized/format"))
+
+    def test_80_a_refused_ca_rotation_leaves_the_kubeconfig_working(self):
+        done = h.attempt("openstack", "coe", "ca", "rotate", self.cluster.uuid)
+        self.assertIn("cannot rotate a cluster's CAs", done.stderr)
+        self.cluster.fetch_kubeconfig()
+        self.assertEqual(3, len(self.cluster.ready_nodes()))
+
+    def test_81_no_secret_is_in_magnums_debug_log(self):
+        log = h.magnum_log()
+        self.assertIn(" DEBUG ", log)
+        self.assertNotIn("PRIVATE KEY", log)
+        # The start of a gzip stream in base64, as every archive of credentials has.
+        self.assertIsNone(re.search("H4sI", log))
+
+    def test_99_delete_leaves_nothing(self):
+        self.cluster.delete()
+        self.assertEqual(self.before, h.inventory())

@@ -1,0 +1,63 @@
+"""Specs and rendered stacks for the tests."""
+
+import base64
+import dataclasses
+import datetime
+import functools
+import io
+import tarfile
+
+import hypothesis
+import yaml
+
+from k8s_containerized_driver.rendering import cluster_stack, credentials, definitions
+from k8s_containerized_driver.spec import cluster, label_parsing
+
+NOW = datetime.datetime(2026, 12, 1, tzinfo=datetime.UTC)
+DEFINITION = definitions.for_distro("k8s-containerized")
+
+
+def seeded(examples):
+    return hypothesis.settings(
+        max_examples=examples, derandomize=True, database=None, deadline=None
+    )
+
+
+@functools.cache
+def authorities():
+    return credentials.Authorities(*(credentials.example_authority("test") for _ in range(3)))
+
+
+def spec(labels=None, masters=1, workers=2, **changes):
+    fields = {
+        "uuid": "0123abcd-0000-4000-8000-000000000000",
+        "name": "test",
+        "os_distro": "k8s-containerized",
+        "labels": label_parsing.parse(labels or {}).labels,
+        "network": network(),
+        "masters": cluster.Group("default-master", masters, "image", "big"),
+        "workers": cluster.Group("default-worker", workers, "image", "small"),
+        "site": site(),
+    }
+    return cluster.ClusterSpec(**fields | changes)
+
+
+def network(**changes):
+    return dataclasses.replace(cluster.Network("external", None, (), floating_ips=True), **changes)
+
+
+def site(**changes):
+    return cluster.Site(**{"heat_url": "http://127.0.0.1:9/v1/{project_id}"} | changes)
+
+
+def stack(*arguments, **changes):
+    return cluster_stack.render(spec(*arguments, **changes), DEFINITION, authorities(), NOW)
+
+
+def load(text):
+    return yaml.load(text, yaml.CSafeLoader)
+
+
+def unpack(archive):
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(archive))) as tar:
+        return {m.name.removeprefix("bootstrap/"): tar.extractfile(m).read().decode() for m in tar}

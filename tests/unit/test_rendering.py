@@ -1,0 +1,195 @@
+import datetime
+import json
+import shlex
+import string
+import tomllib
+
+from cryptography import x509
+from hypothesis import given
+from hypothesis import strategies as st
+from oslotest import base
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.rendering import assets, bundle, minions, roles
+from k8s_containerized_driver.spec import cluster
+from tests.unit import samples
+from tests.unit.samples import load, unpack
+
+HEAT_REQUEST_LIMIT, HEAT_TEMPLATE_LIMIT = 1048576, 524288
+
+
+def master_files(*arguments, **changes):
+    return bundle.files(
+        samples.spec(*arguments, **changes), roles.MASTER, "CA", roles.MASTER.bootstrap, {}
+    )
+
+
+def runtime_spec(files, service):
+    """Filled in by Python's own string.Template, which defines the format."""
+    text = files[f"exports/{service}/config.json.template"]
+    values = {"NAME": service, "NODE_NAME": "n", "NODE_IP": "10.0.0.9"}
+    values |= {f"MASTER_{i}": f"10.0.0.{i + 3}" for i in range(5)}
+    return json.loads(string.Template(text).substitute(values))
+
+
+class Templates(base.BaseTestCase):
+    def test_a_new_network_comes_with_a_router_that_nodes_wait_for(self):
+        resources = load(samples.stack().template)["resources"]
+        self.assertEqual("OS::Neutron::Router", resources["router"]["type"])
+        for name in ("kube_master_0", "kube_minions", "master_floating_ip_0"):
+            self.assertIn("router_interface", resources[name]["depends_on"])
+
+    def test_an_existing_network_is_only_used(self):
+        subnet = cluster.Subnet("subnet-id", "net-id", samples.spec().node_range)
+        stack = samples.stack(network=samples.network(existing=subnet))
+        kinds = {each["type"] for each in load(stack.template)["resources"].values()}
+        self.assertFalse(kinds & {"OS::Neutron::Net", "OS::Neutron::Subnet", "OS::Neutron::Router"})
+        self.assertEqual("subnet-id", stack.parameters["subnet"])
+
+    def test_the_parameters_given_are_those_declared(self):
+        stack = samples.stack()
+        self.assertEqual(set(load(stack.template)["parameters"]), set(stack.parameters))
+
+    def test_members_start_in_lanes(self):
+        members = load(samples.stack(workers=minions.LANES + 2).files[minions.FILE])["resources"]
+        waits = {
+            name: member["depends_on"] for name, member in members.items() if "depends_on" in member
+        }
+        self.assertEqual({str(minions.LANES): "0", str(minions.LANES + 1): "1"}, waits)
+
+    def test_no_workers_is_an_empty_list(self):
+        template = load(samples.stack(workers=0).files[minions.FILE])
+        self.assertEqual(
+            ({}, {}), (template["resources"], template["outputs"]["refs_map"]["value"])
+        )
+
+    def test_the_largest_group_fits_heats_limits(self):
+        stack = samples.stack(
+            {"flannel_network_cidr": "10.96.0.0/12"}, workers=cluster.MAX_GROUP_SIZE
+        )
+        self.assertLess(len(stack.files[minions.FILE]), HEAT_TEMPLATE_LIMIT)
+        self.assertLess(
+            len(json.dumps([stack.template, stack.files, stack.parameters])), HEAT_REQUEST_LIMIT
+        )
+
+    def test_a_ca_chain_fits_in_user_data_and_a_system_bundle_is_refused(self):
+        def chain(count):
+            return "".join(
+                samples.credentials.example_authority("ca").certificate for _ in range(count)
+            )
+
+        stack = samples.stack(masters=5, site=samples.site(ca_bundle=chain(4)))
+        self.assertEqual(
+            4,
+            unpack(stack.files["kubeminion.bundle"])[
+                "host/usr/local/share/ca-certificates/openstack.crt"
+            ].count("BEGIN"),
+        )
+        noise = "".join(samples.credentials.secrets.token_urlsafe(48) + "\n" for _ in range(3000))
+        message = str(self.assertRaises(Refused, samples.stack, site=samples.site(ca_bundle=noise)))
+        self.assertRegex(message, r"would be \d+ bytes.*65535.*openstack_ca_file")
+
+    @samples.seeded(15)
+    @given(
+        st.text(st.characters(exclude_categories="CZ") | st.sampled_from(" \"'{}:#$"), min_size=1)
+    )
+    def test_names_stay_text_in_templates(self, text):
+        group = cluster.Group("default-worker", 1, text, text)
+        stack = samples.cluster_stack.render(
+            samples.dataclasses.replace(samples.spec(name=text), workers=group),
+            samples.DEFINITION,
+            samples.authorities(),
+            samples.NOW,
+        )
+        member = load(stack.files[minions.FILE])["resources"]["0"]["properties"]
+        self.assertEqual((text, text), (member["image"], member["flavor"]))
+
+
+class Secrets(base.BaseTestCase):
+    def test_only_the_hidden_parameter_has_the_clusters_keys(self):
+        stack = samples.stack()
+        self.assertTrue(load(stack.template)["parameters"]["master_credentials"]["hidden"])
+        keys = "".join(unpack(stack.parameters["master_credentials"]).values())
+        for authority in vars(samples.authorities()).values():
+            self.assertIn(authority.key, keys)
+        for name, text in stack.files.items():
+            content = "".join(unpack(text).values()) if name.endswith(".bundle") else text
+            self.assertNotIn("PRIVATE KEY", content)
+        self.assertNotIn("H4sI", repr(stack))
+
+    def test_a_join_certificate_is_for_one_name_and_one_create(self):
+        members = load(samples.stack(timeout_minutes=30).files[minions.FILE])["resources"]
+        (pem,) = unpack(members["1"]["properties"]["credentials"]).values()
+        certificate = x509.load_pem_x509_certificate(pem.encode())
+        self.assertEqual(
+            "CN=system:node:test-0123abcd-node-1,O=system:nodes",
+            certificate.subject.rfc4514_string(),
+        )
+        self.assertEqual(
+            samples.NOW + datetime.timedelta(minutes=40), certificate.not_valid_after_utc
+        )
+        self.assertLess(certificate.not_valid_before_utc, samples.NOW)
+
+    def test_what_workers_can_read_of_a_master_has_no_flags(self):
+        stack = samples.stack({"kubeapi_options": "--token=hunter2"})
+        self.assertNotIn(
+            "hunter2", "".join(unpack(stack.files["kubemaster-fetched.bundle"]).values())
+        )
+        self.assertIn("hunter2", "".join(unpack(stack.files["kubemaster.bundle"]).values()))
+
+
+class Services(base.BaseTestCase):
+    def test_each_service_but_kubelet_is_confined_to_its_own_directory(self):
+        files = master_files()
+        for service in set(json.loads(files["settings.json"])["services"]) - {"kubelet"}:
+            config = runtime_spec(files, service)
+            sources = [mount["source"] for mount in config["mounts"] if mount["type"] == "bind"]
+            self.assertEqual(
+                [f"/etc/kubernetes/{service}"], [s for s in sources if "kubernetes" in s]
+            )
+            self.assertNotIn("/run", sources)
+            self.assertLessEqual(
+                set(config["process"]["capabilities"]["bounding"]),
+                {"CAP_NET_ADMIN", "CAP_NET_RAW", "CAP_NET_BIND_SERVICE"},
+            )
+
+    def test_etcd_and_the_proxy_know_every_master(self):
+        files = master_files(masters=3)
+        peers = ",".join(f"test-0123abcd-master-{i}=https://10.0.0.{i + 3}:2380" for i in range(3))
+        self.assertIn(f"--initial-cluster={peers}", runtime_spec(files, "etcd")["process"]["args"])
+        self.assertEqual(
+            3, files["exports/api-proxy/hostfs/etc/kubernetes/api-proxy/haproxy.cfg"].count(":6443")
+        )
+
+    def test_node_restriction_stays_whatever_the_label_adds(self):
+        arguments = runtime_spec(
+            master_files({"admission_control_list": "AlwaysPullImages"}), "kube-apiserver"
+        )["process"]["args"]
+        self.assertIn("--enable-admission-plugins=NodeRestriction,AlwaysPullImages", arguments)
+
+    def test_containerd_takes_pause_from_the_prefix(self):
+        files = master_files(
+            {"container_infra_prefix": "reg.example"},
+            site=samples.site(insecure_registries=("reg.example",)),
+        )
+        cri = tomllib.loads(files["host/etc/containerd/config.toml"])["plugins"][
+            "io.containerd.grpc.v1.cri"
+        ]
+        self.assertEqual("reg.example/pause:3.10.1", cri["sandbox_image"])
+        self.assertEqual(
+            "http://reg.example",
+            tomllib.loads(files["host/etc/containerd/certs.d/reg.example/hosts.toml"])["server"],
+        )
+
+    def test_every_step_exists_and_is_used(self):
+        self.assertEqual(
+            assets.fragments_in("steps"), sorted({f"steps/{step}.sh" for step in roles.ALL_STEPS})
+        )
+
+    @samples.seeded(30)
+    @given(st.text(st.sampled_from("$\"'\\{}%`; aé\U0001f511"), max_size=12))
+    def test_extra_flags_stay_text(self, text):
+        files = master_files({"kubelet_options": "--v=2 " + shlex.quote(f"--x={text}")})
+        self.assertEqual(
+            ["--v=2", f"--x={text}"], runtime_spec(files, "kubelet")["process"]["args"][-2:]
+        )
