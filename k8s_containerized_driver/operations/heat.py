@@ -32,6 +32,19 @@ class StackState:
         return f"{self.name}/{self.id}"
 
 
+@dataclass(frozen=True)
+class Resource:
+    name: str
+    type: str
+    physical_id: str | None
+    status: str
+    reason: str
+
+    @property
+    def nested_stack_id(self) -> str | None:
+        return self.physical_id if self.type.endswith(".yaml") else None
+
+
 class _Unlogged:
     """A session whose requests stay out of the debug log, because templates carry keys."""
 
@@ -81,23 +94,24 @@ class Heat:
             outputs = getattr(self._client.stacks.get(stack_id), "outputs", [])
         return {output["output_key"]: output["output_value"] for output in outputs}
 
-    def unfinished(self, stack_id: str) -> dict[str, str]:
-        """The stack's resources that are not complete, each with its physical ID."""
-        with _calling(f"list the resources of stack {stack_id}"):
-            resources = self._client.resources.list(self._path(stack_id))
-        return {
-            resource.resource_name: resource.physical_resource_id
-            for resource in resources
-            if not resource.resource_status.endswith("_COMPLETE")
-        }
+    def resources(self, stack: StackState) -> list[Resource]:
+        with _calling(f"list the resources of stack {stack.name}"):
+            found = [each.to_dict() for each in self._client.resources.list(stack.path)]
+        return [
+            Resource(
+                each["resource_name"],
+                each["resource_type"],
+                each["physical_resource_id"] or None,
+                each["resource_status"],
+                each["resource_status_reason"] or "",
+            )
+            for each in found
+        ]
 
     def delete(self, stack_id: str) -> None:
         """A stack that is gone already is no error."""
         with _calling(f"delete the stack {stack_id}"), contextlib.suppress(exc.HTTPNotFound):
             self._client.stacks.delete(stack_id)
-
-    def _path(self, stack_id: str) -> str:
-        return _state(self._client.stacks.get(stack_id, resolve_outputs=False)).path
 
 
 def _tag(cluster_uuid: str) -> str:

@@ -11,9 +11,8 @@ from oslo_log import log
 from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.magnum_api import Cluster, Context
-from k8s_containerized_driver.operations import nodes, reasons
+from k8s_containerized_driver.operations import failures, nodes
 from k8s_containerized_driver.operations.heat import Heat, StackState
-from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 
 LOG = log.getLogger(__name__)
@@ -36,7 +35,7 @@ def poll(context: Context, cluster: Cluster) -> None:
     try:
         stack = heat.get(cluster.stack_id) if cluster.stack_id else None
         deleting = cluster.status == "DELETE_IN_PROGRESS"
-        outcome = _of_delete(cluster, stack) if deleting else _of_create(heat, cluster, stack)
+        outcome = (_of_delete if deleting else _of_create)(heat, cluster, stack)
         outputs = heat.outputs(stack.id) if outcome and stack and not deleting else {}
     except DriverError as error:
         LOG.warning("Could not poll cluster %s: %s", cluster.uuid, error)
@@ -83,30 +82,18 @@ def _of_create(heat: Heat, cluster: Cluster, stack: StackState | None) -> Outcom
     if stack.state == "COMPLETE":
         return Outcome(f"{action}_COMPLETE")
     if stack.state == "FAILED" or _overdue(cluster):
-        return Outcome(f"{action}_FAILED", _why(heat, stack))
+        return Outcome(f"{action}_FAILED", failures.explain(heat, stack))
     return None
 
 
-def _of_delete(cluster: Cluster, stack: StackState | None) -> Outcome | None:
+def _of_delete(heat: Heat, cluster: Cluster, stack: StackState | None) -> Outcome | None:
     if not stack or (stack.action, stack.state) == ("DELETE", "COMPLETE"):
         return Outcome("DELETE_COMPLETE")
     if (stack.action, stack.state) == ("DELETE", "FAILED"):
-        return Outcome("DELETE_FAILED", reasons.of_stack(stack.reason, stack.name))
+        return Outcome("DELETE_FAILED", failures.explain(heat, stack))
     if _overdue(cluster):
         return Outcome("DELETE_FAILED", "Heat has not deleted the stack. Ask again.")
     return None
-
-
-def _why(heat: Heat, stack: StackState) -> str:
-    if stack.state == "FAILED" and not reasons.is_timeout(stack.reason):
-        return reasons.of_stack(stack.reason, stack.name)
-    awaited = []
-    for name, physical_id in sorted(heat.unfinished(stack.id).items()):
-        if name == "kube_minions" and physical_id:
-            awaited += [names.worker(stack.name, i) for i in sorted(heat.unfinished(physical_id))]
-        else:
-            awaited.append(re.sub(r"kube_master_(\d+)", names.master(stack.name, r"\1"), name))
-    return reasons.of_timeout(awaited or [f"the stack {stack.name}"])
 
 
 def _age(cluster: Cluster) -> datetime.timedelta:

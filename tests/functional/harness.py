@@ -28,6 +28,8 @@ CLOUD_LISTS = {
     "ports": "network/v2.0/ports",
     "floatingips": "network/v2.0/floatingips",
     "security_groups": "network/v2.0/security-groups",
+    "loadbalancers": "load-balancer/v2/lbaas/loadbalancers",
+    "volumes": "volume/v3/own/volumes",
 }
 
 # oslotest would keep, and stestr print, every request that a test makes.
@@ -83,6 +85,15 @@ def heat(path, method="GET", **options):
     url = f"{layout.HEAT}/v1/{session().get_project_id()}/{path}"
     answer = session().request(url, method, **options)
     return answer.json() if answer.content else None
+
+
+def resources(stack_id):
+    return {each["resource_name"]: each for each in heat(f"stacks/{stack_id}/resources")["resources"]}
+
+
+def outputs(stack_id):
+    found = heat(f"stacks/{stack_id}")["stack"]["outputs"]
+    return {each["output_key"]: each["output_value"] for each in found}
 
 
 def cloud(kind):

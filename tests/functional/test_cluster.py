@@ -67,8 +67,7 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
         self.assertIsNone(self.shown["status_reason"])
 
     def test_03_each_node_reports_its_versions_and_timings(self):
-        outputs = h.heat(f"stacks/{self.shown['stack_id']}")["stack"]["outputs"]
-        workers = next(each["output_value"] for each in outputs if each["output_key"] == "workers")
+        workers = h.outputs(self.shown["stack_id"])["workers"]
         report = json.loads(workers["0"]["report"])["1"]
         self.assertEqual(images.KUBE_TAG, report["kubelet_version"])
         self.assertGreater(dict(report["steps"])["pull-images"], 0)
@@ -177,7 +176,7 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
         started = (
             "systemctl show --value -p ActiveEnterTimestampMonotonic kubelet kube-apiserver flannel"
         )
-        steps = "cd /var/lib/k8s-containerized/current; for s in $(<steps); do bash fragments/steps/$s.sh; done"
+        steps = "cd /var/lib/k8s-containerized/current; xargs -I@ bash fragments/steps/@.sh <steps"
         before = h.on(self.master, f"{started}; sha256sum /etc/kubernetes/kube-apiserver/*")
         h.on(self.master, steps)
         self.assertEqual(

@@ -33,21 +33,12 @@ class Shapes(h.LabTest):
 
     def test_the_autoscalers_names_are_there(self):
         stack = self.many.expect("CREATE_COMPLETE")["stack_id"]
-        minions = h.heat(f"stacks/{stack}/resources/kube_minions")["resource"][
-            "physical_resource_id"
-        ]
-        outputs = {
-            o["output_key"]: o["output_value"]
-            for o in h.heat(f"stacks/{minions}")["stack"]["outputs"]
-        }
+        minions = h.resources(stack)["kube_minions"]["physical_resource_id"]
         servers = self.many.servers("-node-")
         self.assertEqual(
-            {n.rpartition("-")[2]: s["id"] for n, s in servers.items()}, outputs["refs_map"]
+            {n.rpartition("-")[2]: s["id"] for n, s in servers.items()}, h.outputs(minions)["refs_map"]
         )
-        member = h.heat(f"stacks/{minions}/resources/0")["resource"]["physical_resource_id"]
-        resources = {
-            each["resource_name"] for each in h.heat(f"stacks/{member}/resources")["resources"]
-        }
+        resources = set(h.resources(h.resources(minions)["0"]["physical_resource_id"]))
         self.assertEqual(
             {"kube-minion", "node_config_deployment", "port", "wait_handle"}, resources
         )

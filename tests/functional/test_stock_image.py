@@ -25,7 +25,8 @@ class StockImage(h.LabTest):
             "service_cluster_ip_range=172.20.0.0/20",
             "flannel_network_cidr=172.21.0.0/20",
             "flannel_network_subnetlen=26",
-            "kubelet_options=--eviction-hard=memory.available<100Mi --node-labels=a=b,c=d --max-pods=42",
+            "kubelet_options=--eviction-hard=memory.available<100Mi"
+            " --node-labels=a=b,c=d --max-pods=42",
         )
         template = h.template(*(f"--labels={label}" for label in labels), image="node-bare")
         cls.cluster = cls.create("stock", template, "--fixed-network=own", "--fixed-subnet=own")

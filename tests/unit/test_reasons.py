@@ -4,19 +4,6 @@ from k8s_containerized_driver.operations import nodes, reasons
 
 
 class Reasons(base.BaseTestCase):
-    def test_a_nodes_report_loses_heats_wrapping(self):
-        said = (
-            "Resource CREATE failed: WaitConditionFailure: resources.kube_minions.resources.1."
-            "resources.node_config_deployment: Node c-node-1 failed at step x: a\nb"
-        )
-        self.assertEqual("Node c-node-1 failed at step x: a b", reasons.of_stack(said, "c"))
-
-    def test_a_resource_path_becomes_the_nodes_name(self):
-        said = "ResourceInError: resources.kube_master_2.resources.kube-master: No valid host"
-        self.assertEqual(
-            "Heat: ResourceInError: node c-master-2: No valid host", reasons.of_stack(said, "c")
-        )
-
     def test_secrets_are_hidden(self):
         for text in (
             "-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----",
