@@ -47,7 +47,9 @@ def _sentence(node: str | None, heat_reason: str) -> str:
     # A node's own report needs nothing of Heat's around it.
     if report := re.search(r"WaitConditionFailure: .*?(Node \S+ failed.*)", heat_reason, re.DOTALL):
         return reasons.tidy(report[1])
-    return reasons.tidy(f"Heat failed on node {node}: {heat_reason}" if node else f"Heat: {heat_reason}")
+    return reasons.tidy(
+        f"Heat failed on node {node}: {heat_reason}" if node else f"Heat: {heat_reason}"
+    )
 
 
 def _timed_out(awaited: list[str]) -> str:

@@ -22,7 +22,9 @@ def fragment(name: str) -> str:
 
 
 def fragments_in(directory: str) -> list[str]:
-    return sorted(f"{directory}/{path.name}" for path in (_ROOT / "fragments" / directory).iterdir())
+    return sorted(
+        f"{directory}/{path.name}" for path in (_ROOT / "fragments" / directory).iterdir()
+    )
 
 
 def render(name: str, /, **values: object) -> str:

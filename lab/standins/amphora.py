@@ -24,7 +24,13 @@ class Amphora:
         self._inside = ("nsenter", f"--net={namespace}")
         fabric.plug(nic, self._holder.pid)
         setup = f"address add {nic.address} dev eth0\nlink set eth0 up\n"
-        run(*self._inside, "ip", "-batch", "-", input=f"{setup}route add default via {nic.gateway}\n")
+        run(
+            *self._inside,
+            "ip",
+            "-batch",
+            "-",
+            input=f"{setup}route add default via {nic.gateway}\n",
+        )
 
     def serve(self, sections: list[str]) -> None:
         self._stop()
@@ -32,7 +38,14 @@ class Amphora:
             return
         name = f"{self._nic.tap}.cfg"
         (layout.CONFIGS / name).write_text("\n".join(["global\n maxconn 1000", *sections, ""]))
-        haproxy = ("chroot", str(PROGRAMS_TREE), "/usr/sbin/haproxy", "-db", "-f", f"/srv/etc/{name}")
+        haproxy = (
+            "chroot",
+            str(PROGRAMS_TREE),
+            "/usr/sbin/haproxy",
+            "-db",
+            "-f",
+            f"/srv/etc/{name}",
+        )
         self._haproxy = subprocess.Popen([*self._inside, *haproxy])
 
     def remove(self) -> None:

@@ -1,10 +1,10 @@
 """A stand-in for Cinder. It keeps records; lab.machines.disk makes what a server sees."""
 
+import flask
+
 from lab.standins import api
 from lab.standins.api import ApiError, Document
 from lab.standins.glance import IMAGES
-
-import flask
 
 routes = flask.Blueprint("cinder", __name__, url_prefix="/volume")
 VOLUMES = api.Table("Volume")
@@ -95,5 +95,7 @@ def to_attach(mappings: list[Document]) -> tuple[Document | None, list[Document]
 def _available(volume_id: str, missing: int) -> Document:
     volume = VOLUMES.get(volume_id, status=missing)
     if volume["status"] != "available":
-        raise ApiError(400, f"Invalid volume: {volume_id} must be available, not {volume['status']}.")
+        raise ApiError(
+            400, f"Invalid volume: {volume_id} must be available, not {volume['status']}."
+        )
     return volume

@@ -33,7 +33,9 @@ def _new_balancer() -> Document:
     group = security_groups.create({"name": "octavia"})
     port = neutron_state.add_port(subnet, device_owner="Octavia", security_groups=[group["id"]])
     neutron_state.set_plugged(port["id"], True)
-    balancer = BALANCERS.add(**fields, vip_port_id=port["id"], vip_address=neutron_state.address_of(port))
+    balancer = BALANCERS.add(
+        **fields, vip_port_id=port["id"], vip_address=neutron_state.address_of(port)
+    )
     _amphorae[balancer["id"]] = amphora.Amphora(neutron_state.nic_of(port))
     return balancer | {"loadbalancer_id": balancer["id"]}
 
@@ -56,13 +58,17 @@ def _new_pool() -> Document:
 
 
 def _new_monitor() -> Document:
-    fields = api.body("healthmonitor", COMMON, ("pool_id", "type", "delay", "timeout", "max_retries"))
+    fields = api.body(
+        "healthmonitor", COMMON, ("pool_id", "type", "delay", "timeout", "max_retries")
+    )
     _must_be(fields, "type", "TCP")
     return MONITORS.add(**fields, loadbalancer_id=_owner(POOLS, fields["pool_id"]))
 
 
 def _new_member(pool_id: str) -> Document:
-    fields = api.body("member", COMMON | {"weight": 1, "subnet_id": None}, ("address", "protocol_port"))
+    fields = api.body(
+        "member", COMMON | {"weight": 1, "subnet_id": None}, ("address", "protocol_port")
+    )
     ipaddress.ip_address(fields["address"])
     return MEMBERS.add(**fields, pool_id=pool_id, loadbalancer_id=_owner(POOLS, pool_id))
 
@@ -105,7 +111,9 @@ def _reconfigure(balancer_id: str) -> None:
             security_groups.create_rule(rule | {"remote_ip_prefix": cidr})
         for pool in POOLS.where(listener_id=listener["id"]):
             monitor = next(iter(MONITORS.where(pool_id=pool["id"])), None)
-            sections.append(amphora.section(listener, pool, monitor, MEMBERS.where(pool_id=pool["id"])))
+            sections.append(
+                amphora.section(listener, pool, monitor, MEMBERS.where(pool_id=pool["id"]))
+            )
     neutron_state.rewire()
     _amphorae[balancer_id].serve(sections)
 
@@ -126,7 +134,9 @@ def _view(record: Document) -> Document:
     return record | {"provisioning_status": "ACTIVE", "operating_status": "ONLINE"}
 
 
-def _route(method: str, suffix: str = "") -> Callable[[Callable[..., object]], Callable[..., object]]:
+def _route(
+    method: str, suffix: str = ""
+) -> Callable[[Callable[..., object]], Callable[..., object]]:
     def register(view: Callable[..., object]) -> Callable[..., object]:
         for version in ("", "/v2.0", "/v2"):
             top = f"{version}/lbaas/<any({', '.join(TABLES)}):kind>{suffix}"

@@ -88,7 +88,9 @@ def heat(path, method="GET", **options):
 
 
 def resources(stack_id):
-    return {each["resource_name"]: each for each in heat(f"stacks/{stack_id}/resources")["resources"]}
+    return {
+        each["resource_name"]: each for each in heat(f"stacks/{stack_id}/resources")["resources"]
+    }
 
 
 def outputs(stack_id):

@@ -36,7 +36,8 @@ class Shapes(h.LabTest):
         minions = h.resources(stack)["kube_minions"]["physical_resource_id"]
         servers = self.many.servers("-node-")
         self.assertEqual(
-            {n.rpartition("-")[2]: s["id"] for n, s in servers.items()}, h.outputs(minions)["refs_map"]
+            {n.rpartition("-")[2]: s["id"] for n, s in servers.items()},
+            h.outputs(minions)["refs_map"],
         )
         resources = set(h.resources(h.resources(minions)["0"]["physical_resource_id"]))
         self.assertEqual(
