@@ -9,21 +9,27 @@ from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.operations.heat import Heat, Resource, StackState
 from k8s_containerized_driver.spec import names
 
-TIMEOUT = re.compile(r"WaitConditionTimeout|^Timed out|\w timed out$|aborted")
+# A stack that times out cancels those nested in it.
+TIMEOUT = re.compile(r"WaitConditionTimeout|^Timed out|[Tt]imed out$|aborted|Stack \w+ cancelled")
 NAMES_SHOWN = 5
 
 
 def explain(heat: Heat, stack: StackState) -> str:
     unfinished = list(_unfinished(heat, stack))
     for node, resource in unfinished:
-        if resource.status.endswith("FAILED") and not TIMEOUT.search(resource.reason):
+        if resource.status.endswith("FAILED") and not _is_timeout(resource.reason):
             # From the node's own stack: each parent in turn puts a space after every colon.
             nested = heat.get(resource.nested_stack_id) if resource.nested_stack_id else None
             own = nested.reason if nested and nested.state == "FAILED" else resource.reason
             return _sentence(node, own)
-    if stack.state == "FAILED" and not TIMEOUT.search(stack.reason):
+    if stack.state == "FAILED" and not _is_timeout(stack.reason):
         return _sentence(None, stack.reason)
     return _timed_out([node or resource.name for node, resource in unfinished] or [stack.name])
+
+
+def _is_timeout(heat_reason: str) -> bool:
+    """Heat's own. A node's report may speak of a timeout too, and then it says more."""
+    return "WaitConditionFailure" not in heat_reason and bool(TIMEOUT.search(heat_reason))
 
 
 def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Resource]]:

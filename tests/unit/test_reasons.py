@@ -1,6 +1,9 @@
+from unittest import mock
+
 from oslotest import base
 
-from k8s_containerized_driver.operations import nodes, reasons
+from k8s_containerized_driver.operations import failures, nodes, reasons
+from k8s_containerized_driver.operations.heat import Resource, StackState
 
 
 class Reasons(base.BaseTestCase):
@@ -21,6 +24,27 @@ class Reasons(base.BaseTestCase):
 
     def test_the_length_is_bounded(self):
         self.assertEqual(reasons.MAX_LENGTH, len(reasons.tidy("word " * 10**4)))
+
+
+class Failures(base.BaseTestCase):
+    """Which of Heat's reasons the poller sees is a race, so the lab cannot stage these."""
+
+    def explain(self, of_stack, of_master):
+        heat = mock.Mock()
+        heat.resources.return_value = [
+            Resource("kube_master_0", "kubemaster.yaml", None, "CREATE_FAILED", of_master)
+        ]
+        return failures.explain(heat, StackState("1", "c", "CREATE", "FAILED", of_stack, {}))
+
+    def test_a_node_that_a_timeout_stopped_is_one_that_was_waited_for(self):
+        for said in ("Stack CREATE cancelled", "Timed out"):
+            reason = self.explain("Timed out", f"resources.kube_master_0: {said}")
+            self.assertIn("Timed out waiting for c-master-0.", reason)
+
+    def test_a_nodes_own_report_of_a_timeout_is_kept(self):
+        report = "Node c-master-0 failed at step pull-images: connection timed out"
+        said = f"WaitConditionFailure: resources.kube_master_0: {report}"
+        self.assertEqual(report, self.explain(f"Resource CREATE failed: {said}", said))
 
 
 class Outputs(base.BaseTestCase):
