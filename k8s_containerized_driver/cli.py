@@ -64,6 +64,7 @@ def _render(arguments: argparse.Namespace) -> None:
         workers=cluster.Group("default-worker", arguments.node_count, "node", "m1.small"),
         site=cluster.Site(heat_url="https://heat.example/v1/{project_id}"),
         warnings=parsed.warnings,
+        load_balancer=bool(parsed.labels.octavia_enabled),
     )
     authorities = credentials.Authorities(
         *(credentials.example_authority("example") for _ in "123")

@@ -6,7 +6,16 @@ from typing import NoReturn
 
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
-from k8s_containerized_driver.operations import create, delete, status, unbuilt
+from k8s_containerized_driver.operations import (
+    create,
+    delete,
+    health,
+    nodegroups,
+    resize,
+    status,
+    unbuilt,
+    upgrade,
+)
 from k8s_containerized_driver.rendering.definitions import DEFINITIONS
 
 
@@ -39,7 +48,7 @@ class Driver(magnum_api.BaseDriver):
         scale_manager: object = None,
         rollback: bool = False,
     ) -> None:
-        unbuilt.refuse("change the node count")
+        resize.resize(context, cluster, cluster.default_ng_worker)
 
     @magnum_api.errors_for_magnum()
     def resize_cluster(
@@ -51,9 +60,11 @@ class Driver(magnum_api.BaseDriver):
         nodes_to_remove: list[str] | None,
         nodegroup: NodeGroup = None,
     ) -> None:
-        unbuilt.refuse("change the node count")
+        resize.resize(
+            context, cluster, nodegroup or cluster.default_ng_worker, nodes_to_remove or ()
+        )
 
-    @magnum_api.errors_for_magnum()
+    @magnum_api.errors_for_the_client()
     def upgrade_cluster(
         self,
         context: Context,
@@ -64,19 +75,25 @@ class Driver(magnum_api.BaseDriver):
         scale_manager: object = None,
         rollback: bool = False,
     ) -> None:
-        unbuilt.refuse("upgrade a cluster")
+        upgrade.upgrade(context, cluster, cluster_template, max_batch_size, nodegroup)
 
     @magnum_api.errors_for_magnum()
     def create_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
-        unbuilt.refuse("add a node group")
+        nodegroups.create(context, cluster, nodegroup)
 
     @magnum_api.errors_for_magnum()
     def update_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
-        unbuilt.refuse("change a node group")
+        nodegroups.update(context, cluster, nodegroup)
 
     @magnum_api.errors_for_magnum()
     def delete_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
-        nodegroup.destroy()
+        nodegroups.delete(context, cluster, nodegroup)
+
+    def get_monitor(self, context: Context, cluster: Cluster) -> health.Monitor:
+        return health.Monitor(context, cluster)
+
+    def rotate_credential(self, context: Context, cluster: Cluster) -> None:
+        """A cluster holds no user's credential, and each resize hands Heat's trust to its user."""
 
     @magnum_api.errors_for_magnum()
     def rotate_ca_certificate(self, context: Context, cluster: Cluster) -> None:

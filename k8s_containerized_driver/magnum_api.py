@@ -27,6 +27,8 @@ Cluster = Any
 ClusterTemplate = Any
 NodeGroup = Any
 
+# Of a node group's `version`.
+VERSION_LENGTH = 20
 CERTIFICATE_FIELDS = (
     "ca_cert_ref",
     "magnum_cert_ref",
@@ -50,6 +52,19 @@ def errors_for_magnum() -> Iterator[None]:
         raise kind("%(text)s", text=str(error)) from None
 
 
+@contextlib.contextmanager
+def errors_for_the_client() -> Iterator[None]:
+    """For a call that the client waits on. It shows an error only up to the first dot, so one
+    that is inside a version or an address is replaced by a character that looks the same.
+    """
+    with errors_for_magnum():
+        try:
+            yield
+        except Refused as error:
+            first, stop, rest = str(error).removesuffix(".").partition(". ")
+            raise Refused(first.replace(".", "\N{ONE DOT LEADER}") + stop + rest + ".") from None
+
+
 def stored(context: Context, cluster: Cluster) -> Cluster | None:
     """The cluster as the database has it now, if it still does."""
     try:
@@ -58,8 +73,39 @@ def stored(context: Context, cluster: Cluster) -> Cluster | None:
         return None
 
 
-def stored_group(context: Context, group: NodeGroup) -> NodeGroup:
-    return objects.NodeGroup.get_by_uuid(context, group.cluster_id, group.uuid)
+def stored_group(context: Context, group: NodeGroup) -> NodeGroup | None:
+    try:
+        return objects.NodeGroup.get_by_uuid(context, group.cluster_id, group.uuid)
+    except exception.NodeGroupNotFound:
+        return None
+
+
+def template_exists(context: Context, uuid: str) -> bool:
+    try:
+        return bool(objects.ClusterTemplate.get_by_uuid(context, uuid))
+    except exception.ClusterTemplateNotFound:
+        return False
+
+
+def node_marks(group: NodeGroup) -> dict[str, Any]:
+    """The group's node_labels and node_taints, which it has from Magnum 23 on."""
+    return {name: group[name] for name in ("node_labels", "node_taints") if name in group}
+
+
+def volume_defaults() -> dict[str, str]:
+    """Magnum's own options for these labels."""
+    names = ("boot_volume_size", "boot_volume_type", "etcd_volume_type")
+    return {name: str(value) for name in names if (value := CONF.cinder[f"default_{name}"])}
+
+
+def admin_identity(context: Context, cluster: Cluster) -> str:
+    """Magnum's certificate for the cluster's API, and its key."""
+    found = cert_manager.get_cluster_magnum_cert(cluster, context)
+    return _pem(found.get_certificate()) + _pem(found.get_decrypted_private_key())
+
+
+def ca_certificate(context: Context, cluster: Cluster) -> str:
+    return _pem(cert_manager.get_cluster_ca_certificate(cluster, context).get_certificate())
 
 
 def authorities(context: Context, cluster: Cluster) -> Authorities:

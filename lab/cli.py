@@ -25,10 +25,10 @@ def parser() -> argparse.ArgumentParser:
         verb.add_argument("server", help="its Nova name or ID")
     power.add_argument("switch", choices=access.POWER)
     service = verbs.add_parser(
-        "service", help="kill one of the cloud's services, or start it again"
+        "service", help="kill or pause one of the cloud's services, and undo that"
     )
     service.add_argument("name", choices=services.RESTARTABLE)
-    service.add_argument("action", choices=("kill", "start"))
+    service.add_argument("action", choices=services.ACTIONS)
     for verb in (member, node):
         verb.add_argument("command", nargs=argparse.REMAINDER)
     return top

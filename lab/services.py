@@ -62,6 +62,13 @@ class Service:
             os.kill(int(self.pid_file.read_text()), signal.SIGKILL)
             wait_for(f"{self.name} to end", lambda: not self.answers(), 30)
 
+    def pause(self) -> None:
+        """It then takes calls and answers none."""
+        os.kill(int(self.pid_file.read_text()), signal.SIGSTOP)
+
+    def resume(self) -> None:
+        os.kill(int(self.pid_file.read_text()), signal.SIGCONT)
+
 
 def environment() -> dict[str, str]:
     """The caller's, without what would point a client at another cloud or at a proxy."""
@@ -110,7 +117,7 @@ MAGNUM = _openstack("magnum", layout.MAGNUM)
 ALL = (MARIADB, REGISTRY, KEYSTONE, HEAT, MAGNUM, standins())
 # The stand-ins are not among them: their records are in memory.
 RESTARTABLE = {service.name: service for service in (REGISTRY, KEYSTONE, HEAT, MAGNUM)}
+ACTIONS = ("kill", "start", "pause", "resume")
 
 if __name__ == "__main__":
-    chosen = RESTARTABLE[sys.argv[1]]
-    {"start": chosen.start, "kill": chosen.kill}[sys.argv[2]]()
+    getattr(RESTARTABLE[sys.argv[1]], sys.argv[2])()

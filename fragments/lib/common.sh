@@ -33,13 +33,17 @@ setting() { plain_field "$BUNDLE/settings.json" "$1"; }
 settings() { jq --raw-output "$@" "$BUNDLE/settings.json"; }
 node_name() { plain_field "$STATE/node.json" NODE_NAME; }
 node_ip() { plain_field "$STATE/node.json" NODE_IP; }
+master_addresses() { jq --raw-output 'to_entries[] | select(.key | startswith("MASTER_")).value' "$STATE/node.json"; }
 is_master() { [[ $(setting role) == master ]]; }
 
 # Until the node must report. Never less than half a minute, so that a step can be run by hand.
 seconds_left() {
-    local left=$(($(setting report_by) - EPOCHSECONDS))
+    local left=$((${REPORT_BY:-$(setting report_by)} - EPOCHSECONDS))
     echo $((left > 30 ? left : 30))
 }
+
+# For work that is no part of the operation that brought this bundle.
+allow_seconds() { export REPORT_BY=$((EPOCHSECONDS + $1)); }
 
 # wait_until SECONDS WHAT COMMAND...: fails with what the command last said.
 # SECONDS may be `deadline`, to wait for as long as the operation's timeout allows.

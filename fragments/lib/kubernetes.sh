@@ -2,6 +2,8 @@
 # Calling the Kubernetes API: as the cluster's admin on a master, as the kubelet on a worker.
 
 KUBELET_IDENTITY=/var/lib/kubelet/pki/kubelet-client-current.pem
+# shellcheck disable=SC2034
+KUBELET_SERVING=/var/lib/kubelet/pki/kubelet-server-current.pem
 JOIN_CERTIFICATE=/etc/kubernetes/kubelet/join.pem
 API=$(setting api_proxy)
 
@@ -41,11 +43,9 @@ patch_node() {
         --data-raw "$2" >/dev/null
 }
 
-etcd_is_healthy() {
-    must_not_crash etcd
-    curl --silent --show-error --noproxy '*' --max-time 10 --cacert /etc/kubernetes/etcd/etcd-ca.crt \
-        --cert /etc/kubernetes/etcd/member.pem https://127.0.0.1:2379/health |
-        jq --exit-status 'if .health == "true" then true else .reason | halt_error(1) end'
+is_ready_node() {
+    kube GET "/api/v1/nodes/$1" | jq --exit-status '.status.conditions[] | select(.type == "Ready")
+        | .status == "True" or (.message | halt_error(1))'
 }
 
 local_api_is_ready() {

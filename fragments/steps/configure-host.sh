@@ -9,7 +9,9 @@ chmod 600 /var/lib/cloud/data/cfn-init-data 2>/dev/null || true
 
 (cd "$BUNDLE/host" && find . -type f -exec install -D --compare --mode=644 {} /{} \;)
 ln --symbolic --force --no-dereference "${BUNDLE##*/}" "$STATE/current"
-for command in system-container wc_notify; do
+commands=(system-container wc_notify)
+! is_master || commands+=(etcd-snapshot etcd-restore etcd-rejoin)
+for command in "${commands[@]}"; do
     ln --symbolic --force "$STATE/current/fragments/bin/$command" /usr/local/bin/
 done
 setting format_version >"$STATE/format"

@@ -14,5 +14,5 @@ api_answers() {
 }
 
 systemctl start api-proxy
-masters=$(jq --raw-output '[to_entries[] | select(.key | startswith("MASTER_")).value] | join(", ")' "$STATE/node.json")
+masters=$(master_addresses | paste --serial --delimiters=" ")
 wait_until deadline "the API on a master ($masters)" api_answers

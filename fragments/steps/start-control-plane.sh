@@ -8,3 +8,4 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 systemctl start kube-apiserver
 wait_until 300 "the API server to be ready" local_api_is_ready
 systemctl start kube-controller-manager kube-scheduler api-proxy
+systemctl enable --quiet --now k8s-containerized-approver

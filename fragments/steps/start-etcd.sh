@@ -2,8 +2,10 @@
 # With several masters, this waits for most of them.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
-# shellcheck source=fragments/lib/kubernetes.sh
-source "$BUNDLE/fragments/lib/kubernetes.sh"
+# shellcheck source=fragments/lib/etcd.sh
+source "$BUNDLE/fragments/lib/etcd.sh"
 
+systemctl start k8s-containerized-etcd-volume ||
+    fail "could not mount etcd's volume: $(last_words k8s-containerized-etcd-volume)"
 systemctl start etcd
 wait_until deadline "etcd to have a leader" etcd_is_healthy

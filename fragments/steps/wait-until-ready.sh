@@ -7,14 +7,23 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 # shellcheck source=fragments/lib/services.sh
 source "$BUNDLE/fragments/lib/services.sh"
 
-node_is_ready() {
-    local node
+# The Node may still show what an earlier kubelet said, so the lease must be this one's.
+kubelet_has_reported() {
+    local started
     # shellcheck disable=SC2046
     must_not_crash $(service_names)
-    node=$(kube GET "/api/v1/nodes/$(node_name)") || return
-    jq --exit-status '.status.conditions[] | select(.type == "Ready")
-        | .status == "True" or (.message | halt_error(1))' <<<"$node" || return
-    jq --raw-output .status.nodeInfo.kubeletVersion <<<"$node" >"$BUNDLE/facts/kubelet_version"
+    started=$(date --date="$(systemctl show --value --property=ExecMainStartTimestamp kubelet)" +%s)
+    kube GET "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/$(node_name)" |
+        jq --exit-status --argjson started "$started" '(.spec.renewTime[:19] + "Z" | fromdate) >= $started' &&
+        [[ $(kube GET "/api/v1/nodes/$(node_name)" | jq --raw-output .status.nodeInfo.kubeletVersion) == "$version" ]] &&
+        return
+    echo "kubelet last said: $(last_words kubelet)"
+    return 1
+}
+
+proxy_has_synced() {
+    must_not_crash kube-proxy
+    curl --silent --show-error --fail --noproxy '*' --max-time 5 http://127.0.0.1:10256/livez
 }
 
 dns_answers() {
@@ -34,6 +43,11 @@ dns_answers() {
 }
 
 mkdir --parents "$BUNDLE/facts"
-wait_until 180 "the node to be Ready" node_is_ready
+version=$(chroot /var/lib/containers/atomic/kubelet/rootfs /usr/local/bin/kubelet --version | cut --delimiter=' ' --fields=2)
+wait_until 120 "kubelet $version to report" kubelet_has_reported
+wait_until 180 "the node to be Ready" is_ready_node "$(node_name)"
+wait_until 120 "a master to approve kubelet's serving certificate" test -s "$KUBELET_SERVING"
+wait_until 120 "kube-proxy to be healthy" proxy_has_synced
+echo "$version" >"$BUNDLE/facts/kubelet_version"
 wait_until 240 "the DNS Service at $(setting dns_address)" dns_answers
 kube GET /version | jq --raw-output .gitVersion >"$BUNDLE/facts/kube_version"

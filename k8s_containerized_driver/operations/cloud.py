@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Network
 from typing import Any
 from urllib.parse import quote
@@ -22,6 +22,8 @@ TIMEOUT_SECONDS = 60
 # The path below each catalog entry, unless the entry ends with it.
 VERSIONS = {"network": "v2.0", "image": "v2"}
 SSH_KEY = re.compile(r"(?m)^\s*((?:ssh|ecdsa|sk)-[\w@.-]+)[ \t]+([A-Za-z0-9+/=]+)")
+# Of a server whose system is running.
+RUNNING = ("ACTIVE", "MIGRATING", "VERIFY_RESIZE", "PASSWORD")
 
 Document = dict[str, Any]
 
@@ -48,6 +50,25 @@ class Cloud:
         if image["status"] != "active":
             raise Refused(f"The image {name_or_id} is {image['status']}, not active.")
         return str(image["id"])
+
+    def os_distro(self, image_id: str) -> str:
+        return str(self._get("image", f"images/{image_id}").get("os_distro") or "")
+
+    def image_is_active(self, image_id: str) -> bool:
+        return self._get("image", f"images/{image_id}").get("status") == "active"
+
+    def server_states(self, server_ids: Iterable[str], prefix: str) -> dict[str, str]:
+        """Nova's status of each that still exists. `prefix` finds most of them in one call."""
+        listed = self._get("compute", "servers/detail", {"name": f"^{prefix}"})
+        # Or a proxy's 404 would make every server look deleted.
+        if "servers" not in listed:
+            raise DriverError("The compute service's endpoint does not list servers.")
+        known = {server["id"]: server for server in listed["servers"]}
+        found = (
+            known.get(each) or self._get("compute", f"servers/{each}").get("server")
+            for each in server_ids
+        )
+        return {server["id"]: server["status"] for server in found if server}
 
     def external_network_id(self, name_or_id: str) -> str:
         return str(self._only("network", "networks", name_or_id, {"router:external": True})["id"])

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import datetime
-
 from oslo_log import log
 
-from k8s_containerized_driver import conf, magnum_api
+from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.magnum_api import Cluster, Context
 from k8s_containerized_driver.operations import describe
+from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat
-from k8s_containerized_driver.rendering import cluster_stack, definitions
+from k8s_containerized_driver.rendering import cluster_stack
+from k8s_containerized_driver.spec import label_parsing
 
 LOG = log.getLogger(__name__)
 
@@ -22,11 +22,11 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
     heat = Heat(session)
     try:
         spec = describe.new_cluster(Cloud(session), cluster, timeout_minutes)
-        definition = definitions.for_distro(spec.os_distro, conf.options().cloud_init_distros)
+        definition = describe.definition(spec)
         authorities = magnum_api.authorities(context, cluster)
-        now = datetime.datetime.now(datetime.timezone.utc)
+        _pin_labels(cluster, spec.labels.kube_tag)
         stack_id = heat.create(
-            cluster_stack.render(spec, definition, authorities, now), cluster.uuid
+            cluster_stack.render(spec, definition, authorities, now()), cluster.uuid
         )
     except DriverError as error:
         # Magnum fails only the cluster, and its groups would stay in progress for ever.
@@ -45,3 +45,12 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
         current = magnum_api.stored(context, cluster)
         if current is None or current.status.startswith("DELETE"):
             heat.delete(stack_id)
+
+
+def _pin_labels(cluster: Cluster, kube_tag: str) -> None:
+    parent = cluster.cluster_template.labels or {}
+    cluster.labels = label_parsing.pinned(cluster.labels or {}, parent, kube_tag)
+    cluster.save()
+    for group in cluster.nodegroups:
+        group.labels, group.version = cluster.labels, kube_tag[: magnum_api.VERSION_LENGTH]
+        group.save()

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
+from collections.abc import Mapping
+from ipaddress import IPv4Network
 from pathlib import Path
 
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.magnum_api import Cluster, ClusterTemplate, NodeGroup
 from k8s_containerized_driver.operations.cloud import Cloud
+from k8s_containerized_driver.operations.heat import StackState
+from k8s_containerized_driver.rendering import definitions, records
 from k8s_containerized_driver.spec import cluster as spec
-from k8s_containerized_driver.spec import label_parsing, template_fields
+from k8s_containerized_driver.spec import label_parsing, node_marks, template_fields
+from k8s_containerized_driver.spec.labels import Labels
 
 CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
@@ -18,8 +24,15 @@ CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE---
 def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> spec.ClusterSpec:
     template = cluster.cluster_template
     warnings = template_fields.check(template.as_dict())
-    parsed = label_parsing.parse(cluster.labels or {}, template.labels, conf.label_defaults())
+    parsed = parse_labels(cluster.labels or {}, template.labels)
     external = template.external_network_id
+    masters, workers = (
+        _group(group, cloud.image_id(group.image_id))
+        for group in (cluster.default_ng_master, cluster.default_ng_worker)
+    )
+    load_balancer = cluster.master_lb_enabled and _uses_octavia(cloud, parsed.labels)
+    if cluster.master_lb_enabled and not load_balancer and parsed.labels.octavia_enabled is None:
+        warnings += ("The cloud has no Octavia, so api_address is the first master's.",)
     return spec.ClusterSpec(
         uuid=cluster.uuid,
         name=cluster.name or "",
@@ -31,20 +44,105 @@ def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> 
             dns_nameservers=template_fields.dns_nameservers(template.dns_nameserver),
             floating_ips=cluster.floating_ip_enabled,
         ),
-        masters=_group(cloud, cluster.default_ng_master),
-        workers=_group(cloud, cluster.default_ng_worker),
+        masters=masters,
+        workers=workers,
         site=_site(cloud, template),
         ssh_keys=cloud.ssh_keys(cluster.keypair),
         api_port=template.apiserver_port or spec.DEFAULT_API_PORT,
         timeout_minutes=timeout_minutes or spec.DEFAULT_TIMEOUT_MINUTES,
         warnings=parsed.warnings + warnings,
+        load_balancer=bool(load_balancer),
     )
 
 
-def _group(cloud: Cloud, group: NodeGroup) -> spec.Group:
+def running_cluster(
+    cloud: Cloud,
+    cluster: Cluster,
+    stack: StackState,
+    group: NodeGroup,
+    labels: Mapping[str, str],
+    template: ClusterTemplate | None = None,
+) -> spec.ClusterSpec:
+    """For an operation on one group of workers. Its image is as Magnum has it, perhaps a name."""
+    shape, given = records.read(records.Shape, stack.parameters), stack.parameters
+    template = template or cluster.cluster_template
+    # An empty value also keeps out a default that the operator has set since.
+    fixed = shape.fixed_labels
+    defaults = {name: text for name, text in _label_defaults().items() if name not in fixed}
+    parsed = label_parsing.parse({**label_parsing.tidy(labels), **fixed}, None, defaults)
+    subnet = given.get("subnet")
+    existing = (
+        spec.Subnet(subnet, given["network"], IPv4Network(shape.node_range)) if subnet else None
+    )
+    others = [
+        each for each in cluster.nodegroups if each.role != "master" and each.uuid != group.uuid
+    ]
+    masters = cluster.default_ng_master
+    return spec.ClusterSpec(
+        uuid=cluster.uuid,
+        name=cluster.name or "",
+        os_distro=template.cluster_distro,
+        labels=parsed.labels,
+        network=spec.Network(given["external_network"] or None, existing, (), shape.floating_ips),
+        masters=_group(masters, masters.image_id),
+        workers=_group(group, group.image_id),
+        site=_site(cloud, template),
+        ssh_keys=tuple(shape.ssh_keys),
+        api_port=shape.api_port,
+        timeout_minutes=cluster.create_timeout or spec.DEFAULT_TIMEOUT_MINUTES,
+        warnings=parsed.warnings,
+        load_balancer=shape.load_balancer,
+        other_workers=sum(each.node_count for each in others if each.stack_id),
+    )
+
+
+def with_image(cloud: Cloud, described: spec.ClusterSpec) -> spec.ClusterSpec:
+    """For making servers: the workers' image by its ID, and one that this driver can boot."""
+    image = cloud.image_id(described.workers.image)
+    return dataclasses.replace(
+        described,
+        workers=dataclasses.replace(described.workers, image=image),
+        os_distro=cloud.os_distro(image),
+    )
+
+
+def definition(described: spec.ClusterSpec) -> definitions.TemplateDefinition:
+    return definitions.for_distro(described.os_distro, conf.options().cloud_init_distros)
+
+
+def parse_labels(
+    given: Mapping[str, str], parent: Mapping[str, str] | None = None
+) -> label_parsing.Parsed:
+    return label_parsing.parse(given, parent, _label_defaults())
+
+
+def _label_defaults() -> dict[str, str]:
+    return magnum_api.volume_defaults() | conf.label_defaults()
+
+
+def _uses_octavia(cloud: Cloud, labels: Labels) -> bool:
+    if labels.octavia_enabled is False:
+        return False
+    found = cloud.has_service("load-balancer")
+    if labels.octavia_enabled and not found:
+        raise Refused("The label octavia_enabled is true, but the cloud's catalog has no Octavia.")
+    return found
+
+
+def _group(group: NodeGroup, image: str) -> spec.Group:
     if not group.flavor_id:
         raise Refused(f"The node group {group.name} has no flavor.")
-    return spec.Group(group.name, group.node_count, cloud.image_id(group.image_id), group.flavor_id)
+    marks = magnum_api.node_marks(group)
+    return spec.Group(
+        name=node_marks.value(group.name or "", "The node group's name becomes a Node's label. It"),
+        count=group.node_count,
+        image=image,
+        flavor=group.flavor_id,
+        role=node_marks.value(group.role or "", "The node group's role becomes a Node's label. It"),
+        uuid=None if group.is_default else str(group.uuid),
+        node_labels=node_marks.labels(marks.get("node_labels")),
+        node_taints=node_marks.taints(marks.get("node_taints")),
+    )
 
 
 def _site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:

@@ -1,4 +1,4 @@
-"""Why a stack failed, in a sentence that names the node."""
+"""Why a stack failed, or what it waits for, in a sentence that names the node."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.operations.heat import Heat, Resource, StackState
+from k8s_containerized_driver.rendering import jobs
 from k8s_containerized_driver.spec import names
 
 # A stack that times out cancels those nested in it.
 TIMEOUT = re.compile(r"WaitConditionTimeout|^Timed out|[Tt]imed out$|aborted|Stack \w+ cancelled")
 NAMES_SHOWN = 5
+WAIT = "OS::Heat::WaitCondition"
 
 
 def explain(heat: Heat, stack: StackState) -> str:
@@ -24,7 +26,32 @@ def explain(heat: Heat, stack: StackState) -> str:
             return _sentence(node, own)
     if stack.state == "FAILED" and not _is_timeout(stack.reason):
         return _sentence(None, stack.reason)
-    return _timed_out([node or resource.name for node, resource in unfinished] or [stack.name])
+    awaited = _awaited_by_jobs(heat.resources(stack))
+    return _timed_out(awaited or [node or each.name for node, each in unfinished] or [stack.name])
+
+
+def progress(heat: Heat, upgrade: StackState) -> str:
+    resources = heat.resources(upgrade)
+    waits = [each for each in resources if each.type == WAIT]
+    done = sum(each.status == "CREATE_COMPLETE" for each in waits)
+    awaited = _awaited_by_jobs(resources)
+    at_work = f" At work: {_listed(awaited)}." if awaited else ""
+    return f"Upgrading: {done} of {len(waits)} stages are done.{at_work}"
+
+
+def _awaited_by_jobs(resources: list[Resource]) -> list[str]:
+    """A condition that has timed out quotes the reports that it did get."""
+    waits = {
+        each.name: each.reason
+        for each in resources
+        if each.type == WAIT and not each.status.endswith("COMPLETE")
+    }
+    deployments = sorted(each.name.partition(jobs.ON) for each in resources)
+    return [
+        node
+        for job, _, node in deployments
+        if node and job in waits and f"Node {node} is ready" not in waits[job]
+    ]
 
 
 def _is_timeout(heat_reason: str) -> bool:
@@ -59,9 +86,12 @@ def _sentence(node: str | None, heat_reason: str) -> str:
 
 
 def _timed_out(awaited: list[str]) -> str:
-    more = f" and {len(awaited) - NAMES_SHOWN} more" if awaited[NAMES_SHOWN:] else ""
     return (
-        f"Timed out waiting for {', '.join(awaited[:NAMES_SHOWN])}{more}. A node that reports "
-        "nothing is not running, or cannot reach Keystone and Heat: "
-        "`openstack console log show NODE` tells which."
+        f"Timed out waiting for {_listed(awaited)}. A node that reports nothing is not running, "
+        "or cannot reach Keystone and Heat: `openstack console log show NODE` tells which."
     )
+
+
+def _listed(nodes: list[str]) -> str:
+    more = f" and {len(nodes) - NAMES_SHOWN} more" if nodes[NAMES_SHOWN:] else ""
+    return ", ".join(nodes[:NAMES_SHOWN]) + more

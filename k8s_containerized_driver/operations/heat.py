@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,9 +14,13 @@ from keystoneauth1 import exceptions
 from k8s_containerized_driver import conf
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.operations import reasons
-from k8s_containerized_driver.rendering.cluster_stack import Stack
+from k8s_containerized_driver.operations.clock import now
+from k8s_containerized_driver.rendering.stack import Stack
+from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 
 TIMEOUT_SECONDS = 180
+# Past its timeout by this much, a stack has lost its Heat engine, and would stay busy for ever.
+ABANDONED = datetime.timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,20 @@ class StackState:
     action: str  # CREATE, UPDATE, DELETE and so on
     state: str  # IN_PROGRESS, COMPLETE or FAILED
     reason: str
-    parameters: dict[str, str] = field(repr=False)
+    # When its last operation began.
+    since: datetime.datetime
+    # Only `Heat.get` gives these two.
+    timeout_minutes: int | None = None
+    parameters: dict[str, str] = field(repr=False, default_factory=dict)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.state == "IN_PROGRESS"
+
+    @property
+    def has_ended(self) -> bool:
+        timeout = datetime.timedelta(minutes=self.timeout_minutes or DEFAULT_TIMEOUT_MINUTES)
+        return not self.is_busy or now() - self.since > timeout + ABANDONED
 
     @property
     def path(self) -> str:
@@ -68,26 +86,52 @@ class Heat:
 
     def create(self, stack: Stack, cluster_uuid: str) -> str:
         with _calling(f"create the stack {stack.name}"):
-            created = self._client.stacks.create(
-                stack_name=stack.name,
-                template=stack.template,
-                files=dict(stack.files),
-                parameters=dict(stack.parameters),
-                timeout_mins=stack.timeout_minutes,
-                disable_rollback=True,
-                tags=_tag(cluster_uuid),
-            )
-        return str(created["stack"]["id"])
+            return self._create(stack, cluster_uuid)
+
+    def create_unless_taken(self, stack: Stack, cluster_uuid: str) -> str | None:
+        """None if the project has a stack of that name."""
+        with _calling(f"create the stack {stack.name}"), contextlib.suppress(exc.HTTPConflict):
+            return self._create(stack, cluster_uuid)
+        return None
+
+    def _create(self, stack: Stack, cluster_uuid: str) -> str:
+        request = _request(stack) | {"stack_name": stack.name, "tags": _tag(cluster_uuid)}
+        return str(self._client.stacks.create(**request)["stack"]["id"])
+
+    def update(self, current: StackState, change: Stack) -> None:
+        """The files and parameters that `change` leaves out stay as they are."""
+        with _calling(f"update the stack {current.name}"):
+            self._client.stacks.update(current.path, existing=True, **_request(change))
+
+    def cancel(self, stack: StackState) -> None:
+        """Stops it where it is. One that has just ended by itself is no error."""
+        with _calling(f"stop the stack {stack.name}"), contextlib.suppress(exc.HTTPBadRequest):
+            self._client.actions.cancel_without_rollback(stack.path)
+
+    def template(self, stack: StackState) -> dict[str, Any]:
+        with _calling(f"show the template of stack {stack.name}"):
+            return dict(self._client.stacks.template(stack.path))
+
+    def files(self, stack: StackState) -> dict[str, str]:
+        with _calling(f"show the files of stack {stack.name}"):
+            return dict(self._client.stacks.files(stack.path))
 
     def get(self, stack_id: str) -> StackState | None:
         with _calling(f"show the stack {stack_id}"), contextlib.suppress(exc.HTTPNotFound):
             return _state(self._client.stacks.get(stack_id, resolve_outputs=False))
         return None
 
-    def of_cluster(self, cluster_uuid: str) -> list[StackState]:
-        """Finds them even if the conductor died before it could save their IDs."""
+    def of_cluster(self, cluster_uuid: str, project_id: str) -> list[StackState]:
+        """Heat shows an admin every project's stacks, and anyone can give theirs this tag."""
         with _calling("list stacks"):
-            return list(map(_state, self._client.stacks.list(tags=_tag(cluster_uuid))))
+            found = list(self._client.stacks.list(tags=_tag(cluster_uuid)))
+        return [_state(s) for s in found if s.to_dict().get("project", project_id) == project_id]
+
+    def is_at_work(self, listed: StackState) -> bool:
+        if not listed.is_busy or now() - listed.since < ABANDONED:
+            return listed.is_busy
+        stack = self.get(listed.id)
+        return stack is not None and not stack.has_ended
 
     def outputs(self, stack_id: str) -> dict[str, Any]:
         with _calling(f"show the outputs of stack {stack_id}"):
@@ -118,11 +162,30 @@ def _tag(cluster_uuid: str) -> str:
     return f"k8s-containerized-{cluster_uuid}"
 
 
+def _request(stack: Stack) -> dict[str, object]:
+    return {
+        "template": stack.template,
+        "files": dict(stack.files),
+        "parameters": dict(stack.parameters),
+        "timeout_mins": stack.timeout_minutes,
+        "disable_rollback": True,
+    }
+
+
 def _state(stack: Any) -> StackState:
     fields = stack.to_dict()
     action, _, state = fields["stack_status"].partition("_")
-    reason, parameters = fields.get("stack_status_reason") or "", fields.get("parameters") or {}
-    return StackState(fields["id"], fields["stack_name"], action, state, reason, parameters)
+    since = fields.get("updated_time") or fields["creation_time"]
+    return StackState(
+        id=fields["id"],
+        name=fields["stack_name"],
+        action=action,
+        state=state,
+        reason=fields.get("stack_status_reason") or "",
+        since=datetime.datetime.fromisoformat(since[:19] + "+00:00"),
+        timeout_minutes=fields.get("timeout_mins"),
+        parameters=fields.get("parameters") or {},
+    )
 
 
 @contextlib.contextmanager

@@ -33,7 +33,7 @@ def from_output(output: object) -> list[Node]:
             server=fields.get("server") or None,
             address=fields.get("address") or None,
             floating_address=fields.get("floating_address") or None,
-            kube_version=_version(fields.get("report")),
+            kube_version=reported_version(fields.get("report")),
         )
         for index, fields in members
         if isinstance(fields, Mapping)
@@ -41,9 +41,11 @@ def from_output(output: object) -> list[Node]:
     return sorted(nodes, key=lambda node: node.index)
 
 
-def _version(report: Any) -> str | None:
+def reported_version(report: Any) -> str | None:
+    """From the data of a wait condition that one node has signalled."""
     try:
-        version = json.loads(report)["1"]["kube_version"]
+        (data,) = json.loads(report).values()
+        version = data["kube_version"]
         return version if re.fullmatch(r"v[\w.+-]{1,60}", version) else None
-    except (TypeError, ValueError, KeyError):
+    except (AttributeError, TypeError, ValueError, KeyError):
         return None

@@ -11,7 +11,6 @@ from k8s_containerized_driver.rendering import archive, assets, bundle, roles
 from k8s_containerized_driver.rendering.definitions import Seed, TemplateDefinition
 from k8s_containerized_driver.spec.cluster import ClusterSpec, Group
 
-WAIT_HANDLE = "wait_handle"
 # Nova's limit, which counts the base64.
 USER_DATA_LIMIT = 65535
 # Heat's own MIME parts and the server's login, with room for long URLs and names.
@@ -36,8 +35,9 @@ class Birth:
         ca_certificate: str,
         now: datetime.datetime,
     ) -> Birth:
-        settings = {"wait_handle": WAIT_HANDLE, **deadlines(now, spec.timeout_minutes)}
-        files = bundle.files(spec, role, ca_certificate, role.bootstrap, settings)
+        files = bundle.for_bootstrap(
+            spec, role, ca_certificate, deadlines(now, spec.timeout_minutes)
+        )
         fetched = None
         if roles.FETCH_STEP in role.bootstrap:
             files, rest = bundle.split(files)
@@ -46,12 +46,18 @@ class Birth:
 
     def files(self, template: str, stem: str) -> dict[str, str]:
         """STEM.yaml, rendered from `template`, and the bundle that it refers to."""
-        own = {
+        is_master = self.role is roles.MASTER
+        own: dict[str, object] = {
             "NODE_NAME": {"get_param": "name"},
-            "NODE_IP": {"get_param": "address"}
-            if self.role is roles.MASTER
-            else {"get_attr": ["port", "fixed_ips", 0, "ip_address"]},
+            "NODE_IP": {"get_attr": ["port", "fixed_ips", 0, "ip_address"]},
         }
+        if is_master:
+            own |= {
+                "NODE_IP": {"get_param": "address"},
+                "PUBLIC_IP": {"get_param": "public_address"},
+            }
+        if is_master and self.spec.labels.etcd_volume_size:
+            own["ETCD_VOLUME"] = {"get_resource": "etcd_volume"}
         seed = Seed(
             bundle={"get_file": f"{stem}.bundle"},
             credentials={"get_param": "credentials"},
@@ -63,7 +69,8 @@ class Birth:
         text = assets.render(
             template,
             spec=self.spec,
-            server="kube-master" if self.role is roles.MASTER else "kube-minion",
+            server="kube-master" if is_master else "kube-minion",
+            etcd_volume=is_master and self.spec.labels.etcd_volume_size,
             user_data=self.definition.user_data_function(seed),
         )
         files = {f"{stem}.yaml": text, f"{stem}.bundle": self.bundle}
@@ -80,6 +87,7 @@ class Birth:
     def example_user_data(self, name: str, credentials: str) -> str:
         """As Heat will make it but for the addresses. Refuses what Nova would."""
         values = {"NODE_NAME": name, "NODE_IP": EXAMPLE_ADDRESS, "API_ADDRESS": EXAMPLE_ADDRESS}
+        values |= {"PUBLIC_IP": EXAMPLE_ADDRESS} if self.role is roles.MASTER else {}
         values |= {f"MASTER_{i}": EXAMPLE_ADDRESS for i in range(self.spec.masters.count)}
         seed = Seed(self.bundle, credentials, json.dumps(values), list(self.spec.ssh_keys))
         text = self.definition.user_data(seed)

@@ -16,6 +16,7 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 # Of the stack and of the node. docs/formats.rst says what it stands for.
 FORMAT_VERSION = 1
+WAIT_HANDLE = "wait_handle"
 
 ADMIN = s.directory("admin")
 ADMIN_CERTIFICATE = s.Certificate(
@@ -27,14 +28,14 @@ def files(
     spec: ClusterSpec,
     role: roles.Role,
     ca_certificate: str,
-    steps: Sequence[str],
-    more_settings: Mapping[str, object],
+    more_settings: Mapping[str, object] | None = None,
 ) -> dict[str, str]:
+    """All but the fragments and the list of steps."""
     services = [describe(spec) for describe in role.services]
     references = images.references(spec.labels)
     certificates = [certificate for service in services for certificate in service.certificates]
-    host_files = host.files(spec)
-    found = scripts(steps)
+    host_files = host.files(spec, role)
+    found: dict[str, str] = {}
     for service in services:
         found |= archive.under(f"exports/{service.name}", exports.render(service, ca_certificate))
     if role is roles.MASTER:
@@ -43,27 +44,44 @@ def files(
         host_files[f"{ADMIN}/kubeconfig"] = s.kubeconfig(ADMIN, s.API_PROXY, ADMIN_CERTIFICATE.path)
         found["manifests.json"] = assets.to_json(manifests.render(spec))
     settings = {
-        "format_version": FORMAT_VERSION,
-        "role": role.name,
-        "heat_url": spec.site.heat_url,
-        "verify_ca": spec.site.verify_ca,
+        **basic_settings(spec, role),
+        "wait_handle": WAIT_HANDLE,
         "kube_tag": spec.labels.kube_tag,
-        "api_proxy": s.API_PROXY,
         "local_api": s.local_api(spec),
         "dns_address": spec.dns_address,
+        "node_range": spec.node_range,
+        "master_names": spec.master_names,
+        "snapshot_hours": spec.labels.etcd_snapshot_hours,
+        "snapshot_count": spec.labels.etcd_snapshot_count,
         "services": {service.name: references[service.image] for service in services},
         "pod_images": [references[name] for name in role.pod_images],
         "certificates": [dataclasses.asdict(certificate) for certificate in certificates],
-        **more_settings,
+        **(more_settings or {}),
     }
     return found | archive.under("host", host_files) | {"settings.json": assets.to_json(settings)}
 
 
-def scripts(steps: Sequence[str]) -> dict[str, str]:
-    names = [*assets.fragments_in("bin"), *assets.fragments_in("lib")]
-    names += [f"steps/{step}.sh" for step in steps]
-    found = {f"fragments/{name}": assets.fragment(name) for name in names}
-    return found | {"steps": "".join(f"{step}\n" for step in steps)}
+def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "role": role.name,
+        "heat_url": spec.site.heat_url,
+        "verify_ca": spec.site.verify_ca,
+        "api_proxy": s.API_PROXY,
+        "drain_seconds": spec.labels.node_drain_timeout,
+    }
+
+
+def for_bootstrap(
+    spec: ClusterSpec, role: roles.Role, ca_certificate: str, deadlines: Mapping[str, int]
+) -> dict[str, str]:
+    found = files(spec, role, ca_certificate, deadlines) | scripts(role.fragments, role.bootstrap)
+    return found | {"steps": "".join(f"{step}\n" for step in role.bootstrap)}
+
+
+def scripts(fragments: Sequence[str], steps: Sequence[str] = ()) -> dict[str, str]:
+    names = [*fragments, *(f"steps/{step}.sh" for step in steps)]
+    return {f"fragments/{name}": assets.fragment(name) for name in names}
 
 
 def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from k8s_containerized_driver.rendering import (
     archive,
@@ -13,23 +11,13 @@ from k8s_containerized_driver.rendering import (
     credentials,
     firewall,
     minions,
+    records,
     roles,
 )
 from k8s_containerized_driver.rendering.birth import Birth
 from k8s_containerized_driver.rendering.definitions import TemplateDefinition
-from k8s_containerized_driver.spec import labels
+from k8s_containerized_driver.rendering.stack import Stack
 from k8s_containerized_driver.spec.cluster import ClusterSpec
-
-
-@dataclass(frozen=True)
-class Stack:
-    name: str
-    timeout_minutes: int
-    template: str = field(repr=False)
-    files: Mapping[str, str] = field(repr=False)
-    parameters: Mapping[str, object] = field(repr=False)
-    # By role, for people to read.
-    example_user_data: Mapping[str, str] = field(repr=False, default_factory=dict)
 
 
 def render(
@@ -64,14 +52,9 @@ def render(
 
 
 def _parameters(spec: ClusterSpec) -> dict[str, object]:
-    fixed = {
-        name: labels.spell(name, getattr(spec.labels, name))
-        for name, declared in labels.DECLARED.items()
-        if declared.fixed
-    }
     parameters: dict[str, object] = {
         "format_version": bundle.FORMAT_VERSION,
-        "fixed_labels": fixed,
+        **records.as_parameters(records.Shape.of(spec), records.GroupState.of(spec)),
         "warnings": " ".join(spec.warnings),
         "external_network": spec.network.external_id or "",
         "affinity_policy": spec.site.affinity_policy,

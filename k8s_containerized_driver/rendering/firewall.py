@@ -29,6 +29,9 @@ def groups(spec: ClusterSpec) -> dict[str, list[Rule]]:
         _rule("tcp", spec.api_port, **NODES),
         *(_rule("tcp", spec.api_port, **remote) for remote in allowed or [ANYWHERE]),
     ]
+    if spec.load_balancer and allowed:
+        # An amphora calls from an address on the nodes' subnet.
+        masters.append(_rule("tcp", spec.api_port, remote_ip_prefix=str(spec.node_range)))
     workers = [_rule(protocol, *NODE_PORTS, **ANYWHERE) for protocol in ("tcp", "udp")]
     return {"nodes": nodes, "masters": masters, "workers": workers}
 

@@ -5,24 +5,26 @@ from __future__ import annotations
 import json
 
 from k8s_containerized_driver.rendering import assets
+from k8s_containerized_driver.rendering.roles import Role
 from k8s_containerized_driver.spec import images
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 UNITS = "/etc/systemd/system"
-# From templates/host, as they are.
-PLAIN = {
+# From templates/host, as they are. A unit goes where units go.
+PLACES = {
     "modules.conf": "/etc/modules-load.d/k8s-containerized.conf",
     "sysctl.conf": "/etc/sysctl.d/90-k8s-containerized.conf",
     "flannel.link": "/etc/systemd/network/10-flannel.link",
-    "k8s-containerized-agent.service": f"{UNITS}/k8s-containerized-agent.service",
-    "k8s-containerized-metadata.service": f"{UNITS}/k8s-containerized-metadata.service",
-    "var-lib-containers-atomic.mount": f"{UNITS}/var-lib-containers-atomic.mount",
+    "no-unattended-upgrades.conf": "/etc/apt/apt.conf.d/90k8s-containerized",
+    "etcd-has-data.conf": f"{UNITS}/etcd.service.d/has-data.conf",
 }
 REGISTRIES = "/etc/containerd/certs.d"
 
 
-def files(spec: ClusterSpec) -> dict[str, str]:
-    found = {path: assets.text(f"host/{name}") for name, path in PLAIN.items()}
+def files(spec: ClusterSpec, role: Role) -> dict[str, str]:
+    found = {
+        PLACES.get(name, f"{UNITS}/{name}"): assets.text(f"host/{name}") for name in role.host_files
+    }
     # A JSON string is a TOML string too.
     found["/etc/containerd/config.toml"] = assets.render(
         "host/containerd.toml.j2",

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import datetime
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+
+import yaml
 
 from k8s_containerized_driver.rendering import archive, assets, credentials, roles
 from k8s_containerized_driver.rendering.birth import Birth
@@ -38,21 +41,25 @@ def bear(
     authority: credentials.Authority,
     indexes: range,
     now: datetime.datetime,
+    elders: Iterable[Member] = (),
 ) -> Newborn:
     birth = Birth.of(spec, definition, roles.WORKER, authority.certificate, now)
     signer = credentials.JoinSigner(
         authority, now, datetime.timedelta(minutes=spec.timeout_minutes)
     )
-    stem = f"kubeminion-{indexes.start}" if indexes.start else "kubeminion"
+    # Heat keeps every file that a stack was ever given, so a name that has come free is reused.
+    taken = {member.template for member in elders}
+    stems = (f"kubeminion-{number}" if number else "kubeminion" for number in itertools.count())
+    stem = next(stem for stem in stems if f"{stem}.yaml" not in taken)
 
     def secrets_of(name: str) -> str:
         return archive.pack(signer.for_worker(name), private=True)
 
-    first = names.worker(spec.prefix, indexes.start)
+    first = names.worker(spec.worker_prefix, indexes.start)
     example = birth.example_user_data(first, secrets_of(first))
     members = []
     for index in indexes:
-        name = names.worker(spec.prefix, index)
+        name = names.worker(spec.worker_prefix, index)
         properties = birth.properties(name, spec.workers) | {"credentials": secrets_of(name)}
         members.append(Member(index, f"{stem}.yaml", properties))
     return Newborn(tuple(members), birth.files("kubeminion.yaml.j2", stem), example)
@@ -60,3 +67,15 @@ def bear(
 
 def render(members: Iterable[Member]) -> str:
     return assets.render("kube_minions.yaml.j2", members=list(members), lanes=LANES)
+
+
+def parse(text: str) -> list[Member]:
+    """The members that `render` was given, by this driver or by an earlier one."""
+    return [
+        Member(
+            int(index),
+            resource["type"],
+            {key: value for key, value in resource["properties"].items() if key != "placement"},
+        )
+        for index, resource in yaml.safe_load(text)["resources"].items()
+    ]

@@ -27,6 +27,10 @@ class Role:
     pod_images: tuple[str, ...]
     # Each is a file in fragments/steps.
     bootstrap: tuple[str, ...]
+    # The other fragments that stay on the node.
+    fragments: tuple[str, ...]
+    # In templates/host.
+    host_files: tuple[str, ...]
 
 
 FIRST_STEPS = ("configure-host", "check-clock", "install-packages")
@@ -40,6 +44,18 @@ _INSTALL = (
     "install-services",
 )
 _JOIN = ("reach-api", "start-kubelet", "start-pod-network", "wait-until-ready", "finish-bootstrap")
+_FRAGMENTS = (
+    *("bin/agent", "bin/block-addresses", "bin/register-again", "bin/run-steps"),
+    *("bin/system-container", "bin/upkeep", "bin/wc_notify"),
+    *("lib/checkout.sh", "lib/common.sh", "lib/fill-template.jq", "lib/heat.sh"),
+    *("lib/kubernetes.sh", "lib/services.sh", "lib/slots.sh", "lib/template-values.jq"),
+)
+_HOST_FILES = (
+    *("modules.conf", "sysctl.conf", "flannel.link", "var-lib-containers-atomic.mount"),
+    *("k8s-containerized-agent.service", "k8s-containerized-metadata.service"),
+    *("k8s-containerized-upkeep.service", "k8s-containerized-upkeep.timer"),
+    "no-unattended-upgrades.conf",
+)
 
 MASTER = Role(
     name="master",
@@ -58,11 +74,23 @@ MASTER = Role(
         *(*FIRST_STEPS, FETCH_STEP, *_INSTALL),
         *("start-etcd", "start-control-plane", "apply-manifests", *_JOIN),
     ),
+    fragments=(
+        *_FRAGMENTS,
+        *("bin/approve-kubelets", "bin/issue-certificates", "lib/node-address.jq"),
+        *("bin/etcd-rejoin", "bin/etcd-restore", "bin/etcd-snapshot", "bin/follow-restores"),
+        *("bin/mount-etcd-volume", "lib/etcd.sh"),
+    ),
+    host_files=(
+        *_HOST_FILES,
+        *("etcd-has-data.conf", "k8s-containerized-approver.service"),
+        *("k8s-containerized-etcd-follower.service", "k8s-containerized-etcd-volume.service"),
+    ),
 )
 WORKER = Role(
     name="worker",
     services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe, flannel.describe),
     pod_images=("pause",),
     bootstrap=(*FIRST_STEPS, *_INSTALL, *_JOIN),
+    fragments=_FRAGMENTS,
+    host_files=_HOST_FILES,
 )
-ALL_STEPS = (*MASTER.bootstrap, *WORKER.bootstrap)

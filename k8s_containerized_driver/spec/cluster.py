@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec import names, node_marks
 from k8s_containerized_driver.spec.labels import Labels
 
 DEFAULT_API_PORT = 6443
@@ -48,6 +49,11 @@ class Group:
     count: int
     image: str
     flavor: str
+    role: str = "worker"
+    # Only a group with a stack of its own has one here.
+    uuid: str | None = None
+    node_labels: Mapping[str, str] = field(default_factory=dict)
+    node_taints: tuple[node_marks.Taint, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,12 +76,16 @@ class ClusterSpec:
     labels: Labels
     network: Network
     masters: Group
+    # The group of workers that an operation is about, whose labels are in `labels`.
     workers: Group
     site: Site
     ssh_keys: tuple[str, ...] = ()
     api_port: int = DEFAULT_API_PORT
     timeout_minutes: int = DEFAULT_TIMEOUT_MINUTES
     warnings: tuple[str, ...] = ()
+    load_balancer: bool = False
+    # In the cluster's other groups of workers.
+    other_workers: int = 0
 
     def __post_init__(self) -> None:
         self._check_counts()
@@ -87,6 +97,14 @@ class ClusterSpec:
     def prefix(self) -> str:
         """The stack's name, and the start of every node's."""
         return names.unique(self.name, self.uuid)
+
+    @property
+    def worker_prefix(self) -> str:
+        """The same for the stack that holds `workers`."""
+        uuid = self.workers.uuid
+        return (
+            names.of_group(self.name, self.uuid, self.workers.name, uuid) if uuid else self.prefix
+        )
 
     @property
     def master_names(self) -> list[str]:
@@ -109,6 +127,10 @@ class ClusterSpec:
     def api_has_floating_ip(self) -> bool:
         wanted = self.labels.master_lb_floating_ip_enabled
         return self.network.floating_ips if wanted is None else wanted
+
+    def master_has_floating_ip(self, index: int) -> bool:
+        fronts_the_api = index == 0 and not self.load_balancer
+        return self.network.floating_ips or (fronts_the_api and self.api_has_floating_ip)
 
     def _ranges(self) -> dict[str, IPv4Network]:
         nodes = "the fixed subnet" if self.network.existing else "fixed_subnet_cidr"
@@ -145,7 +167,7 @@ class ClusterSpec:
             raise Refused(f"The label service_cluster_ip_range is {services}; use a /12 to a /28.")
 
     def _check_room(self) -> None:
-        nodes = self.masters.count + self.workers.count
+        nodes = self.masters.count + self.workers.count + self.other_workers
         name, cidr = next(iter(self._ranges().items()))
         if nodes > cidr.num_addresses - ADDRESSES_NOT_FOR_NODES:
             raise Refused(f"The range of {name} ({cidr}) is too small for {nodes} nodes.")

@@ -18,7 +18,7 @@ def references(labels: Labels) -> dict[str, str]:
         "kube-proxy": (KUBERNETES_REGISTRY, labels.kube_tag),
         # Kubernetes publishes no kubelet image. This one follows every patch release.
         "kubelet": ("ghcr.io/siderolabs/", labels.kube_tag),
-        "etcd": (KUBERNETES_REGISTRY, labels.etcd_tag or release.etcd_tag),
+        "etcd": (KUBERNETES_REGISTRY, etcd_tag(labels)),
         "coredns": (KUBERNETES_REGISTRY + "coredns/", labels.coredns_tag or release.coredns_tag),
         "pause": (KUBERNETES_REGISTRY, labels.pause_tag or release.pause_tag),
         "flannel": ("ghcr.io/flannel-io/", labels.flannel_tag),
@@ -28,3 +28,7 @@ def references(labels: Labels) -> dict[str, str]:
         name: f"{labels.container_infra_prefix or prefix}{name}:{tag}"
         for name, (prefix, tag) in public.items()
     }
+
+
+def etcd_tag(labels: Labels) -> str:
+    return labels.etcd_tag or releases.of(labels.kube_tag).etcd_tag

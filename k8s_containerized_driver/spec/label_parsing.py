@@ -80,6 +80,12 @@ def parse(
     return Parsed(labels, tuple(warnings))
 
 
+def pinned(given: Mapping[str, str], parent: Mapping[str, str], kube_tag: str) -> dict[str, str]:
+    """What to store, so that neither a template nor a default decides the version again."""
+    inherited = {name: text for name, text in tidy(parent).items() if name in INHERITED}
+    return inherited | tidy(given) | {"kube_tag": kube_tag}
+
+
 def tidy(labels: Mapping[str, str]) -> dict[str, str]:
     """Evens out case, dashes, spaces and quotes. An empty value is the same as no label."""
     if len(labels) > MAX_LABELS:

@@ -70,6 +70,21 @@ class Labels:
         kinds.integer(0, 1000), 0, "The fewest default workers that Magnum lets a resize ask for."
     )
 
+    node_drain_timeout: int = _label(
+        kinds.integer(10, 3600),
+        300,
+        "Seconds for a node's pods to leave it. After that a resize removes the node anyway, "
+        "and an upgrade stops.",
+    )
+    etcd_snapshot_hours: int = _label(
+        kinds.integer(0, 720), 6, "Hours between each master's snapshots of etcd. With 0, none."
+    )
+    etcd_snapshot_count: int = _label(
+        kinds.integer(1, 1000),
+        8,
+        "How many scheduled snapshots a master keeps, and how many from before upgrades.",
+    )
+
     fixed_subnet_cidr: IPv4Network = _label(
         kinds.CIDR,
         IPv4Network("10.0.0.0/24"),
@@ -130,3 +145,7 @@ DECLARED: dict[str, Declaration] = {
 def spell(name: str, value: object) -> str:
     """A label's value as a person would type it; empty if it has none."""
     return "" if value is None else DECLARED[name].kind.spell(value)
+
+
+def fixed(labels: Labels) -> dict[str, str]:
+    return {name: spell(name, getattr(labels, name)) for name, d in DECLARED.items() if d.fixed}

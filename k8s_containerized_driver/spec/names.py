@@ -9,10 +9,18 @@ SLUG_LENGTH = 20
 
 def unique(name: str, uuid: str) -> str:
     """Short, because other tools add to a node's name and must stay under 63 characters."""
+    return f"{_slug(name, SLUG_LENGTH)}-{uuid[:8].lower()}"
+
+
+def of_group(cluster_name: str, cluster_uuid: str, name: str, uuid: str) -> str:
+    """For a node group that has a stack of its own."""
+    cluster = f"{_slug(cluster_name, 12)}-{cluster_uuid[:8]}"
+    return f"{cluster}-{_slug(name, 10)}-{uuid[:4]}".lower()
+
+
+def _slug(name: str, length: int) -> str:
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
-    if not slug[:1].isalpha():
-        slug = f"k8s-{slug}"
-    return f"{slug[:SLUG_LENGTH].rstrip('-')}-{uuid[:8].lower()}"
+    return (slug if slug[:1].isalpha() else f"k8s-{slug}")[:length].rstrip("-")
 
 
 def master(prefix: str, index: int | str) -> str:

@@ -33,7 +33,7 @@ CLOUD_LISTS = {
 }
 
 # oslotest would keep, and stestr print, every request that a test makes.
-for noisy in ("keystoneauth", "urllib3"):
+for noisy in ("keystoneauth", "stevedore", "urllib3"):
     logging.getLogger(noisy).setLevel(logging.WARNING)
 
 
@@ -148,7 +148,11 @@ class Cluster:
         eventually("Magnum to list the cluster", self.show)
 
     def get(self, path=""):
-        latest = {"OpenStack-API-Version": "container-infra 1.12"}
+        latest = {
+            "OpenStack-API-Version": "container-infra 1.12"
+            if not path
+            else "container-infra latest"
+        }
         answer = session().get(self.url + path, headers=latest, raise_exc=False)
         return None if answer.status_code == 404 else answer.json()
 
@@ -167,12 +171,39 @@ class Cluster:
         assert found["status"] == status, f"{found['status']}: {found['status_reason']}"
         return found
 
+    def group(self, name="default-worker"):
+        return self.get(f"/nodegroups/{name}")
+
+    def groups(self):
+        return [self.group(each["uuid"]) for each in self.get("/nodegroups")["nodegroups"]]
+
     def change(self, *command, expect="UPDATE_COMPLETE"):
         """Most requests are casts: the client returns before the status has moved."""
-        before = self.show()["updated_at"]
+        before = self.groups()
         openstack("coe", *command)
-        eventually("Magnum to take the request", lambda: self.show()["updated_at"] != before)
+        eventually("Magnum to take the request", lambda: self.groups() != before)
+        if expect == "UPDATE_FAILED":
+            eventually("the failure", lambda: self.show()["status"] == expect, 600)
         return self.expect(expect) if expect else None
+
+    def resize(self, count, *remove, group="default-worker", **options):
+        named = [f"--nodes-to-remove={node}" for node in remove]
+        command = ("cluster", "resize", self.uuid, count, f"--nodegroup={group}", *named)
+        return self.change(*command, **options)
+
+    def upgrade(self, cluster_template, *more, **options):
+        return self.change("cluster", "upgrade", self.uuid, cluster_template, *more, **options)
+
+    def expect_health(self, status):
+        def has_it():
+            found = self.show()
+            assert found["health_status"] == status, found["health_status_reason"]
+            return found["health_status_reason"]
+
+        return eventually(f"the cluster to be {status}", has_it, 150)
+
+    def server_ids(self):
+        return {name: server["id"] for name, server in self.servers().items()}
 
     def delete(self):
         delete_all([self])
@@ -260,6 +291,14 @@ def web_pod_spec():
 
 def on(server, script, call=run, **options):
     return call(LAB, "node", server, "bash", "-euo", "pipefail", "-c", script, **options)
+
+
+def power(server, switch):
+    run(LAB, "power", server, switch)
+
+
+def service(name, action):
+    run(LAB, "service", name, action)
 
 
 def address(server, kind="fixed"):

@@ -68,7 +68,7 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
 
     def test_03_each_node_reports_its_versions_and_timings(self):
         workers = h.outputs(self.shown["stack_id"])["workers"]
-        report = json.loads(workers["0"]["report"])["1"]
+        report = json.loads(workers["0"]["report"])[self.worker]
         self.assertEqual(images.KUBE_TAG, report["kubelet_version"])
         self.assertGreater(dict(report["steps"])["pull-images"], 0)
 

@@ -10,7 +10,14 @@ class Shapes(h.LabTest):
         super().setUpClass()
         instant = h.instant_template()
         private = h.template("--floating-ip-disabled", "--labels=availability_zone=other")
-        cls.no_workers = cls.create("none", instant, "--labels=cost_centre=4711", nodes=0)
+        cls.no_workers = cls.create(
+            "none",
+            instant,
+            "--labels=cost_centre=4711",
+            "--master-count=5",
+            "--master-lb-enabled",
+            nodes=0,
+        )
         cls.many = cls.create("x" * 60, instant, "--floating-ip-disabled", nodes=23)
         cls.public = cls.create("public", private, "--floating-ip-enabled")
         labels = "master_lb_floating_ip_enabled=Yes,master_lb_allowed_cidrs=198.18.0.1"
@@ -19,9 +26,9 @@ class Shapes(h.LabTest):
     def addresses(self, cluster, kind):
         return [h.address(server, kind) for server in cluster.servers().values()]
 
-    def test_no_workers_and_an_unknown_label(self):
+    def test_five_masters_no_workers_and_an_unknown_label(self):
         shown = self.no_workers.expect("CREATE_COMPLETE")
-        self.assertEqual(([], 1), (shown["node_addresses"], len(self.no_workers.servers())))
+        self.assertEqual(([], 5), (shown["node_addresses"], len(self.no_workers.servers())))
         self.assertIn("cost_centre", shown["status_reason"])
 
     def test_more_workers_than_lanes_and_no_floating_ips(self):

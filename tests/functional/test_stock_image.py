@@ -6,6 +6,7 @@ from lab.build import images
 from tests.functional import harness as h
 
 
+@h.slow
 class StockImage(h.LabTest):
     @classmethod
     def setUpClass(cls):

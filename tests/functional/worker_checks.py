@@ -152,3 +152,33 @@ class WorkerChecks:
         patch["json"] = {"metadata": {"labels": {"a": "b"}}}
         self.assertEqual(403, call("PATCH", f"/api/v1/nodes/{self.master}", **patch).status_code)
         self.assertEqual(403, call("GET", "/api/v1/namespaces/kube-system/secrets").status_code)
+
+    def test_27_a_serving_certificate_is_only_for_a_nodes_own_name_and_address(self):
+        own, master = (h.address(self.cluster.servers()[n]) for n in (self.worker, self.master))
+        wanted = {
+            "master": f"DNS:{self.worker},IP:{master}",
+            "service": f"DNS:kubernetes,IP:{own}",
+            "more": f"DNS:{self.worker},IP:{own},IP:127.0.0.1",
+            "own": f"DNS:{self.worker},IP:{own}",
+        }
+        for name, names in wanted.items():
+            request = h.run(
+                *("openssl", "req", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"),
+                *("-nodes", "-keyout", layout.RUN / "serving.key"),
+                *("-subj", f"/O=system:nodes/CN=system:node:{self.worker}"),
+                *("-addext", f"subjectAltName={names}"),
+            )
+            spec = {
+                "request": base64.b64encode(request.encode()).decode(),
+                "signerName": "kubernetes.io/kubelet-serving",
+                "usages": ["digital signature", "server auth"],
+            }
+            as_worker = (f"--as=system:node:{self.worker}", "--as-group=system:nodes")
+            body = json.dumps({"metadata": {"name": f"serving-{name}"}, "spec": spec})
+            self.cluster.kubectl("create", f"--raw={CSRS}", "-f-", *as_worker, input=body)
+
+        def granted():
+            found = {name: self.cluster.objects("csr", f"serving-{name}") for name in wanted}
+            return [name for name, each in found.items() if each["status"].get("certificate")]
+
+        self.assertEqual(["own"], h.eventually("the last to be granted", granted, 30))

@@ -12,7 +12,7 @@ from pathlib import Path
 import fixtures
 from oslotest import base
 
-from k8s_containerized_driver.rendering import bundle
+from k8s_containerized_driver.rendering import bundle, roles
 
 PASSWORD = 'p"a\\ss$%&*'
 
@@ -51,7 +51,7 @@ class FragmentTest(base.BaseTestCase):
 
         self.root = Path(self.useFixture(fixtures.TempDir()).path)
         self.bundle = self.root / "state/bootstrap"
-        for name, text in bundle.scripts([]).items():
+        for name, text in bundle.scripts(roles.MASTER.fragments).items():
             self.write(self.bundle / name, text)
         settings = {
             "heat_url": self.url + "/v1/{project_id}",

@@ -67,7 +67,7 @@ class WcNotify(FragmentTest):
     def test_it_tries_again_and_says_so_on_the_console(self):
         self.cloud.outages.append(503)
         done = self.command("wc_notify", "SUCCESS", "fine")
-        self.assertEqual((0, "1"), (done.returncode, self.cloud.signals[0][1]["id"]))
+        self.assertEqual((0, "n0"), (done.returncode, self.cloud.signals[0][1]["id"]))
         self.assertIn("503", done.stderr)
         self.assertNotIn(PASSWORD, done.stderr)
 

@@ -10,7 +10,14 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import assets, bundle, minions, roles
+from k8s_containerized_driver.rendering import (
+    assets,
+    bundle,
+    group_stack,
+    minions,
+    roles,
+    upgrade_stack,
+)
 from k8s_containerized_driver.spec import cluster
 from tests.unit import samples
 from tests.unit.samples import load, unpack
@@ -19,9 +26,7 @@ HEAT_REQUEST_LIMIT, HEAT_TEMPLATE_LIMIT = 1048576, 524288
 
 
 def master_files(*arguments, **changes):
-    return bundle.files(
-        samples.spec(*arguments, **changes), roles.MASTER, "CA", roles.MASTER.bootstrap, {}
-    )
+    return bundle.files(samples.spec(*arguments, **changes), roles.MASTER, "CA")
 
 
 def runtime_spec(files, service):
@@ -181,10 +186,12 @@ class Services(base.BaseTestCase):
             tomllib.loads(files["host/etc/containerd/certs.d/reg.example/hosts.toml"])["server"],
         )
 
-    def test_every_step_exists_and_is_used(self):
-        self.assertEqual(
-            assets.fragments_in("steps"), sorted({f"steps/{step}.sh" for step in roles.ALL_STEPS})
-        )
+    def test_every_fragment_exists_and_is_used(self):
+        steps = {*roles.MASTER.bootstrap, *upgrade_stack.STEPS, group_stack.DRAIN, group_stack.SYNC}
+        used = {*roles.MASTER.fragments, *upgrade_stack.FRAGMENTS, *group_stack.FRAGMENTS}
+        used |= {"bin/start-job", *(f"steps/{step}.sh" for step in steps)}
+        found = {name for part in ("bin", "lib", "steps") for name in assets.fragments_in(part)}
+        self.assertEqual(found, used)
 
     @samples.seeded(30)
     @given(st.text(st.sampled_from("$\"'\\{}%`; aé\U0001f511"), max_size=12))

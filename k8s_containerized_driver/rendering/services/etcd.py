@@ -43,5 +43,6 @@ def describe(spec: ClusterSpec) -> s.Service:
             ),
         ),
         mounts=(s.Mount(DATA, writable=True, create="directory"),),
+        requires=("k8s-containerized-etcd-volume.service",),
         stop_seconds=20,
     )

@@ -16,7 +16,7 @@ FRONT_PROXY_CLIENT = "front-proxy-client"
 
 
 def describe(spec: ClusterSpec) -> s.Service:
-    addresses = ("127.0.0.1", spec.api_service_address, s.NODE_IP, s.API_ADDRESS)
+    addresses = ("127.0.0.1", spec.api_service_address, s.NODE_IP, s.PUBLIC_IP, s.API_ADDRESS)
     names = [f"DNS:kubernetes{suffix}" for suffix in SERVICE_NAMES] + [f"IP:{a}" for a in addresses]
     serving = s.Certificate(
         f"{HOME}/serving.pem", "kubernetes", "/CN=kube:apiserver", "serverAuth", tuple(names)
@@ -48,6 +48,7 @@ def describe(spec: ClusterSpec) -> s.Service:
         "etcd-cafile": ETCD_AUTHORITY,
         "etcd-certfile": to_etcd.path,
         "etcd-keyfile": to_etcd.path,
+        "kubelet-certificate-authority": f"{HOME}/ca.crt",
         "kubelet-client-certificate": to_kubelet.path,
         "kubelet-client-key": to_kubelet.path,
         "kubelet-preferred-address-types": "InternalIP",

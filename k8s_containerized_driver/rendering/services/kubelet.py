@@ -5,6 +5,7 @@ from __future__ import annotations
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.services import service as s
 from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec, Group
+from k8s_containerized_driver.spec.node_marks import OWN_PREFIX
 
 HOME = s.directory("kubelet")
 JOIN_CERTIFICATE = f"{HOME}/join.pem"
@@ -35,7 +36,8 @@ def describe_master(spec: ClusterSpec) -> s.Service:
 
 
 def describe_worker(spec: ClusterSpec) -> s.Service:
-    return _describe(spec, spec.workers, "worker", [], ())
+    taints = [taint.as_object() for taint in spec.workers.node_taints]
+    return _describe(spec, spec.workers, spec.workers.role, taints, ())
 
 
 def _describe(
@@ -58,7 +60,13 @@ def _describe(
         "registerWithTaints": taints,
         "resolvConf": s.RESOLV_CONF,
         "rotateCertificates": True,
+        "serverTLSBootstrap": True,
         "volumePluginDir": "/var/lib/kubelet/volumeplugins",
+    }
+    node_labels = {
+        f"{OWN_PREFIX}role": role,
+        f"{OWN_PREFIX}nodegroup": group.name,
+        **group.node_labels,
     }
     settings = {
         "config": f"{HOME}/config.json",
@@ -67,8 +75,7 @@ def _describe(
         "cert-dir": s.KUBELET_PKI,
         "hostname-override": s.NODE_NAME,
         "node-ip": s.NODE_IP,
-        "node-labels": f"magnum.openstack.org/role={role},"
-        f"magnum.openstack.org/nodegroup={group.name}",
+        "node-labels": ",".join(f"{key}={value}" for key, value in node_labels.items()),
     }
     return s.Service(
         name="kubelet",

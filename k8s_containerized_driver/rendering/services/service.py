@@ -11,6 +11,8 @@ from k8s_containerized_driver.spec.cluster import API_PROXY_PORT, ClusterSpec
 # What Heat tells a node about itself, and what the node finds out.
 NODE_NAME = "${NODE_NAME}"
 NODE_IP = "${NODE_IP}"
+# A master's floating IP, or NODE_IP if it has none.
+PUBLIC_IP = "${PUBLIC_IP}"
 API_ADDRESS = "${API_ADDRESS}"
 PROVIDER_ID = "${PROVIDER_ID}"
 RESOLV_CONF = "${RESOLV_CONF}"

@@ -1,0 +1,96 @@
+# shellcheck shell=bash disable=SC2034
+# Talking to etcd, and running the programs in its image. For masters.
+
+ETCD_CHECKOUT=/var/lib/containers/atomic/etcd
+ETCD_HOME=/etc/kubernetes/etcd
+ETCD_DATA=/var/lib/etcd/data
+SNAPSHOTS=/var/lib/etcd-snapshots
+CONTROL_PLANE=(kube-scheduler kube-controller-manager kube-apiserver)
+# Each restore starts a generation, with a higher number. The key tells the other masters of it,
+# and the file says which one this master's data belongs to.
+GENERATION_KEY=/k8s-containerized/generation
+GENERATION_FILE=/var/lib/etcd/generation
+# Exists while the data is only part of a copy, and so not worth keeping.
+UNFINISHED=/var/lib/etcd/joining
+
+# etcd_curl ADDRESS PATH [CURL_OPTION...]
+etcd_curl() {
+    curl --silent --show-error --noproxy '*' --connect-timeout 2 --max-time 10 \
+        --cacert "$ETCD_HOME/etcd-ca.crt" --cert "$ETCD_HOME/member.pem" "${@:3}" "https://$1:2379$2"
+}
+
+has_quorum() {
+    etcd_curl "$1" /health | jq --exit-status 'if .health == "true" then true else .reason | halt_error(1) end'
+}
+
+etcd_is_healthy() {
+    must_not_crash etcd
+    has_quorum 127.0.0.1
+}
+
+other_masters() { master_addresses | grep --invert-match --line-regexp --fixed-strings "$(node_ip)" || true; }
+
+own_generation() { cat "$GENERATION_FILE" 2>/dev/null || echo 0; }
+
+# Fails if that member does not answer.
+generation_at() {
+    etcd_curl "$1" /v3/kv/range --fail --data "{\"key\": \"$(printf %s "$GENERATION_KEY" | base64)\", \"serializable\": true}" |
+        jq --exit-status '(.kvs[0].value // "MA==") | @base64d | tonumber'
+}
+
+# "GENERATION ADDRESS" for each other master that answers, the newest first.
+other_generations() {
+    local address generation
+    for address in $(other_masters); do
+        ! generation=$(generation_at "$address" 2>/dev/null) || echo "$generation $address"
+    done | sort --numeric-sort --reverse
+}
+
+lock_etcd() {
+    exec 8>/run/k8s-containerized-etcd.lock
+    flock --nonblock 8 || fail "a restore or a rejoin is running on this master already"
+    systemctl start k8s-containerized-etcd-volume || fail "etcd's volume is not mounted"
+    # A lost SSH connection must not stop this half way.
+    trap '' HUP
+}
+
+# in_etcd_image PROGRAM ARGUMENT...: in a container like etcd's own, which also sees the snapshots.
+in_etcd_image() {
+    local name=${CONTAINER:-etcd-tool-$SRANDOM} directory status=0
+    directory=$(mktemp --directory --tmpdir=/run)
+    [[ -d $SNAPSHOTS ]] || mkdir --mode=700 "$SNAPSHOTS"
+    printf '%s\n' "/usr/local/bin/$1" "${@:2}" | jq --raw-input --null-input --arg name "$name" \
+        --arg root "$(realpath "$ETCD_CHECKOUT/rootfs")" --arg snapshots "$SNAPSHOTS" \
+        --slurpfile config "$ETCD_CHECKOUT/config.json" '$config[0]
+            | .process.args = [inputs] | .root.path = $root | .linux.cgroupsPath = "system.slice:etcd-tool:\($name)"
+            | .mounts += [{destination: $snapshots, type: "bind", source: $snapshots, options: ["rbind", "rw"]}]' \
+        >"$directory/config.json"
+    runc --systemd-cgroup run --bundle "$directory" "$name" </dev/null 8>&- || status=$?
+    rm -rf "$directory"
+    return "$status"
+}
+
+# etcdctl_at ADDRESS ARGUMENT...
+etcdctl_at() {
+    in_etcd_image etcdctl "--endpoints=https://$1:2379" "--cacert=$ETCD_HOME/etcd-ca.crt" \
+        "--cert=$ETCD_HOME/member.pem" "--key=$ETCD_HOME/member.pem" "${@:2}"
+}
+
+# Stops the control plane. The data stays on the disk.
+set_data_aside() {
+    local kept
+    kept=$ETCD_DATA.before-$(date --utc +%Y%m%dT%H%M%SZ)
+    systemctl stop "${CONTROL_PLANE[@]}" etcd
+    systemctl reset-failed "${CONTROL_PLANE[@]}" etcd
+    [[ ! -e $UNFINISHED ]] || rm -rf "$ETCD_DATA" "$UNFINISHED"
+    [[ -d $ETCD_DATA ]] || return 0
+    mv "$ETCD_DATA" "$kept"
+    echo "The data that was here is in $kept"
+}
+
+publish_generation() { etcdctl_at 127.0.0.1 put "$GENERATION_KEY" "$(own_generation)"; }
+
+# Its caches would be from before, so it starts only once etcd has the right data.
+start_control_plane() {
+    bash "$BUNDLE/fragments/steps/start-control-plane.sh" 8>&-
+}

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Moving a node to this bundle, in a way that the step roll-back can take back.
+
+CHECKOUTS=/var/lib/containers/atomic
+# "NAME SLOT" for each service that this job set out to change, in order.
+CHANGED=$BUNDLE/changed
+
+# version_in TEXT: 1.34.3 from v1.34.3-site.1 or from an image's name. Empty if it has none.
+version_in() { [[ ! ${1##*:} =~ ^v?([0-9]+\.[0-9]+\.[0-9]+) ]] || echo "${BASH_REMATCH[1]}"; }
+minor_of() { cut --delimiter=. --fields=2 <<<"$1"; }
+is_newer() { ! printf '%s\n' "$1" "$2" | sort --version-sort --check=quiet; }
+installed_version() { version_in "$(jq --raw-output .image "$CHECKOUTS/$1/info")"; }
+target_version() { version_in "$(setting kube_tag)"; }
+
+# systemd counts restarts for as long as the node is up, and a gate looks only at new ones.
+# shellcheck disable=SC2046
+forget_restarts() { systemctl reset-failed $(service_names); }
+
+update_service() {
+    if ! grep --quiet --no-messages "^$1 " "$CHANGED"; then
+        echo "$1 $(readlink "$CHECKOUTS/$1")" >>"$CHANGED"
+        sync "$CHANGED"
+    fi
+    service_container update "$1" --rebase "$(image_of "$1")" "$1"
+    systemctl start "$1"
+    forget_restarts
+}
+
+# use_bundle DIRECTORY: gives the host that bundle's files and commands.
+use_bundle() {
+    local config=/etc/containerd/config.toml before
+    before=$(<"$config")
+    bash "$1/fragments/steps/configure-host.sh"
+    [[ $(<"$config") == "$before" ]] || bash "$1/fragments/steps/start-containerd.sh"
+    ! is_master || systemctl try-restart k8s-containerized-approver k8s-containerized-etcd-follower
+}

@@ -1,0 +1,26 @@
+#!/bin/bash
+# One master is about to stop at a time, so every one must be well.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/kubernetes.sh
+source "$BUNDLE/fragments/lib/kubernetes.sh"
+# shellcheck source=fragments/lib/services.sh
+source "$BUNDLE/fragments/lib/services.sh"
+# shellcheck source=fragments/lib/etcd.sh
+source "$BUNDLE/fragments/lib/etcd.sh"
+# shellcheck source=fragments/lib/upgrade.sh
+source "$BUNDLE/fragments/lib/upgrade.sh"
+
+forget_restarts
+wait_until 60 "etcd to be healthy" etcd_is_healthy
+wait_until 60 "the API server to be ready" local_api_is_ready
+
+running=$(etcd_curl 127.0.0.1 /version | jq --raw-output .etcdserver)
+wanted=$(version_in "$(image_of etcd)")
+if [[ $wanted ]]; then
+    steps=$(($(minor_of "$wanted") - $(minor_of "$running")))
+    ((steps == 0 || steps == 1)) ||
+        fail "etcd is at $running and moves up one minor at a time, so not to $wanted; set etcd_tag"
+    ((steps == 0)) || ! is_newer 3.5.26 "$running" ||
+        fail "etcd is at $running, and must be at 3.5.26 or later before it moves to $wanted; set etcd_tag"
+fi

@@ -1,0 +1,21 @@
+#!/bin/bash
+# Puts back what this job has changed, last first.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/kubernetes.sh
+source "$BUNDLE/fragments/lib/kubernetes.sh"
+# shellcheck source=fragments/lib/services.sh
+source "$BUNDLE/fragments/lib/services.sh"
+# shellcheck source=fragments/lib/upgrade.sh
+source "$BUNDLE/fragments/lib/upgrade.sh"
+
+status=0
+while read -r name slot; do
+    [[ $(readlink "$CHECKOUTS/$name") == "$slot" ]] || system-container rollback "$name" || status=$?
+done < <(tac "$CHANGED" 2>/dev/null)
+[[ ! -s $BUNDLE/previous ]] || use_bundle "$(<"$BUNDLE/previous")"
+((status == 0)) || exit "$status"
+
+forget_restarts
+! is_master || wait_until 120 "the API server to be ready" local_api_is_ready
+wait_until 120 "the node to be Ready" is_ready_node "$(node_name)"

@@ -1,0 +1,10 @@
+#!/bin/bash
+# Lets pods back, if it was an upgrade that kept them off.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/kubernetes.sh
+source "$BUNDLE/fragments/lib/kubernetes.sh"
+
+[[ -e $STATE/cordoned ]] || exit 0
+wait_until 120 "the API to uncordon the node" patch_node "$(node_name)" '{"spec": {"unschedulable": null}}'
+rm "$STATE/cordoned"

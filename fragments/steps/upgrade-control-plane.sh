@@ -1,0 +1,50 @@
+#!/bin/bash
+# Each service must be healthy before the next is touched.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/kubernetes.sh
+source "$BUNDLE/fragments/lib/kubernetes.sh"
+# shellcheck source=fragments/lib/services.sh
+source "$BUNDLE/fragments/lib/services.sh"
+# shellcheck source=fragments/lib/etcd.sh
+source "$BUNDLE/fragments/lib/etcd.sh"
+# shellcheck source=fragments/lib/upgrade.sh
+source "$BUNDLE/fragments/lib/upgrade.sh"
+
+is_serving() {
+    must_not_crash "$1"
+    # Its certificate is self-signed, and the answer holds no secret.
+    curl --silent --show-error --fail --insecure --noproxy '*' --max-time 5 "https://127.0.0.1:$2/healthz"
+}
+
+renewed_at() {
+    kube GET "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/$1" | jq --raw-output .spec.renewTime
+}
+
+is_renewed_since() {
+    local time
+    time=$(renewed_at "$1") && [[ $time != "$2" ]]
+}
+
+# A new one is healthy long before it leads. A drain in that gap would stop pods while no
+# controller takes them out of their Services. With leader election turned off there is no gap.
+wait_for_leader() {
+    (wait_until 60 "$1 to have a leader" is_renewed_since "$1" "$(renewed_at "$1")") 2>/dev/null || true
+}
+
+issue-certificates
+update_service etcd
+wait_until 180 "etcd to be healthy" etcd_is_healthy
+# From here it may have written what the older etcd cannot read.
+sed --in-place '/^etcd /d' "$CHANGED"
+
+update_service kube-apiserver
+wait_until 180 "the API server to be ready" local_api_is_ready
+update_service kube-controller-manager
+wait_until 120 "the controller manager to be healthy" is_serving kube-controller-manager 10257
+update_service kube-scheduler
+wait_until 120 "the scheduler to be healthy" is_serving kube-scheduler 10259
+in_parallel wait_for_leader kube-controller-manager kube-scheduler
+# For the leader to fill its caches.
+sleep 10
+API=$(setting local_api) kube GET /version | jq --raw-output .gitVersion >"$BUNDLE/facts/kube_version"

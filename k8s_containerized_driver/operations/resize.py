@@ -1,0 +1,129 @@
+"""Bringing a group of workers to the count, labels and taints that Magnum has for it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.operations import describe, handover, roster, upgrade_result
+from k8s_containerized_driver.operations.clock import now
+from k8s_containerized_driver.operations.heat import StackState
+from k8s_containerized_driver.rendering import group_stack, minions, records
+from k8s_containerized_driver.spec import membership, names
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+# A request waits for earlier ones, but only for as long as its token lives.
+WAIT_SECONDS = 2 * 3600
+
+
+def resize(
+    context: Context, cluster: Cluster, group: NodeGroup, nodes_to_remove: Sequence[str] = ()
+) -> None:
+    if group.role == "master":
+        raise Refused("The number of masters is fixed when a cluster is made.")
+    request = handover.Request(context, cluster, [group])
+    with request.announced():
+        main = request.main_stack()
+        if nodes_to_remove:
+            _note_removals(request, group, nodes_to_remove)
+        reconcile(request, main, group, asked=group.node_count)
+
+
+def _note_removals(request: handover.Request, group: NodeGroup, entries: Sequence[str]) -> None:
+    stack = _stack_of(request, request.stacks().of_group(group), group)
+    members = roster.workers(request.heat, request.cloud, stack).members
+    request.removing = membership.resolve(entries, members)
+    request.renew()
+    # Heat would wait out its timeout for a node that is to go because it does not join.
+    if stack.is_busy and any(each.joining and each.name in request.removing for each in members):
+        request.heat.cancel(stack)
+
+
+def reconcile(
+    request: handover.Request, main: StackState, asked_of: NodeGroup, asked: int | None = None
+) -> None:
+    """`asked` is the count of this request, if it is a resize."""
+    with request.turn(asked_of, WAIT_SECONDS) as stacks:
+        upgrade_result.retire(request, stacks)
+        request.renew()
+        group = request.current(asked_of)
+        stack = _stack_of(request, stacks.of_group(group), group)
+        old = records.read(records.GroupState, stack.parameters)
+        found = roster.workers(request.heat, request.cloud, stack)
+        remaining = membership.remaining(found.members, handover.removals(group) | request.removing)
+        group.node_count = membership.size(group.node_count, asked, len(remaining))
+        staying = remaining[: group.node_count]
+        leaving = [member for member in found.members if member not in staying]
+        born = range(old.next_index, old.next_index + group.node_count - len(staying))
+
+        cluster = magnum_api.stored(request.context, request.cluster) or request.cluster
+        spec = describe.running_cluster(request.cloud, cluster, main, group, group.labels)
+        applied = stack.state == "COMPLETE"
+        state = group_stack.next_state(spec, old, group.node_count, len(born), applied)
+        # A resize of a healthy cluster to the count that it has asks for the Nodes to be put right.
+        tidy = asked == old.count and request.cluster.status.endswith("COMPLETE")
+        remarked = state.marks != old.marks
+        if applied and not (leaving or born or remarked or tidy):
+            return
+        masters = roster.running(roster.masters(request.heat, request.cloud, main))
+        if remarked and not masters:
+            if applied and not (leaving or born):
+                raise Refused("No master is running to change the Nodes. Start one, and ask again.")
+            state = dataclasses.replace(state, labels=old.labels, taints=old.taints)
+
+        change = group_stack.Change(
+            state,
+            members=[found.listed[index] for index in sorted(each.index for each in staying)],
+            files={},
+            masters=masters,
+            drain=any(not member.down for member in leaving),
+            sync=bool(leaving) or remarked or tidy or not applied,
+            dead=[member.name for member in leaving if member.down],
+            group_names=[each.name for each in cluster.nodegroups],
+        )
+        template = request.heat.template(stack)
+        roster.check_images(request.cloud, _images(stack, template["resources"], change.members))
+        if born:
+            change = _with_newborn(request, spec, change, born, found)
+        request.heat.update(stack, group_stack.changed(spec, template, change))
+
+
+def _with_newborn(
+    request: handover.Request,
+    spec: ClusterSpec,
+    change: group_stack.Change,
+    indexes: range,
+    elders: roster.Roster,
+) -> group_stack.Change:
+    # Their deadlines count from now, but they boot only after the drain.
+    delay = math.ceil(spec.labels.node_drain_timeout / 60) + 1 if change.drain else 0
+    spec = describe.with_image(request.cloud, spec)
+    spec = dataclasses.replace(spec, timeout_minutes=spec.timeout_minutes + delay)
+    authority = magnum_api.authorities(request.context, request.cluster).kubernetes
+    newborn = minions.bear(
+        spec, describe.definition(spec), authority, indexes, now(), elders.listed.values()
+    )
+    members = [*change.members, *newborn.members]
+    return dataclasses.replace(change, members=members, files=newborn.files)
+
+
+def _stack_of(request: handover.Request, listed: StackState | None, group: NodeGroup) -> StackState:
+    stack = request.heat.get(listed.id) if listed else None
+    if not stack or stack.action == "DELETE":
+        raise Refused(f"The node group {group.name} has no stack. Delete it, and make it again.")
+    return stack
+
+
+def _images(
+    stack: StackState,
+    resources: dict[str, dict[str, dict[str, str]]],
+    members: Sequence[minions.Member],
+) -> dict[str, str]:
+    found = {str(m.properties["image"]): names.worker(stack.name, m.index) for m in members}
+    if master := resources.get("kube_master_0"):
+        found[master["properties"]["image"]] = master["properties"]["name"]
+    return found

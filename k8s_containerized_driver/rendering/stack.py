@@ -1,0 +1,19 @@
+"""A request to Heat."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+TEMPLATE_VERSION = "wallaby"
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    timeout_minutes: int
+    template: str = field(repr=False)
+    files: Mapping[str, str] = field(repr=False, default_factory=dict)
+    parameters: Mapping[str, object] = field(repr=False, default_factory=dict)
+    # By role, for people to read.
+    example_user_data: Mapping[str, str] = field(repr=False, default_factory=dict)

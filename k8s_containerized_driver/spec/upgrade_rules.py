@@ -1,0 +1,109 @@
+"""What an upgrade may change, and the labels that a cluster has afterwards.
+
+The client shows a refusal only up to its first full stop, so the cause comes before any version.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.spec.label_parsing import tidy
+
+# How far Kubernetes lets kubelet and kube-proxy lag behind the API server.
+MAX_MINORS_BEHIND = 3
+# Before this patch, etcd 3.5 can carry removed members into 3.6, where they count for quorum.
+LAST_STOP_IN_ETCD_3_5 = (3, 5, 26)
+# Of a cluster template. A running cluster cannot follow a change in any of them.
+FIXED_FIELDS = (
+    *("coe", "server_type", "cluster_distro", "driver", "network_driver", "apiserver_port"),
+    *("external_network_id", "fixed_network", "fixed_subnet"),
+    *("master_lb_enabled", "floating_ip_enabled"),
+)
+# Only a create reads these, and a cluster is no worse for keeping what it has.
+UNAPPLIED_FIELDS = ("dns_nameserver", "flavor_id", "master_flavor_id", "keypair_id")
+
+
+def merged_labels(
+    own: Mapping[str, str], old_template: Mapping[str, str], new_template: Mapping[str, str]
+) -> dict[str, str]:
+    """What differs between the templates applies. The rest of the cluster's labels stay."""
+    found, old, new = tidy(own), tidy(old_template), tidy(new_template)
+    found = {
+        name: text
+        for name, text in found.items()
+        if name != "kube_tag" and (name in new or old.get(name) != text)
+    }
+    return found | {n: text for n, text in new.items() if n == "kube_tag" or old.get(n) != text}
+
+
+def check_templates(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[str, ...]:
+    """Returns the warnings."""
+
+    def changed(fields: tuple[str, ...]) -> list[str]:
+        return [name for name in fields if (old.get(name) or None) != (new.get(name) or None)]
+
+    # Before Magnum 23 a template has a driver only if its image names one.
+    fixed = [name for name in changed(FIXED_FIELDS) if name != "driver" or _other_driver(new)]
+    if fixed:
+        differences = ", ".join(f"{name} ({old.get(name)} to {new.get(name)})" for name in fixed)
+        raise Refused(f"The new template changes what a running cluster cannot: {differences}.")
+    unapplied = ", ".join(changed(UNAPPLIED_FIELDS))
+    return (f"An upgrade does not apply the template's {unapplied}.",) if unapplied else ()
+
+
+def _other_driver(template: Mapping[str, object]) -> bool:
+    return template.get("driver") not in (None, "", "k8s_containerized_v1")
+
+
+def check_fixed_labels(has: Mapping[str, str], wanted: Mapping[str, str]) -> None:
+    for name, text in wanted.items():
+        if has.get(name, text) != text:
+            raise Refused(
+                f"The label {name} is fixed when a cluster is made. "
+                f"This one has {has[name] or 'none'}, and cannot have {text or 'none'}."
+            )
+
+
+def check_kubernetes(oldest: str, newest: str, target: str) -> None:
+    """`oldest` and `newest` differ after an upgrade that stopped part of the way."""
+    if releases.numbers(target) < releases.numbers(newest):
+        raise Refused(
+            "An upgrade cannot go to a lower version. "
+            f"It is {newest} now, and {target} is asked for."
+        )
+    minor = releases.numbers(oldest)[1]
+    if releases.numbers(target)[1] > minor + 1:
+        raise Refused(
+            "An upgrade cannot skip a minor version, so go to the next one first. "
+            f"It is {oldest} now, and {target} is asked for."
+        )
+
+
+def check_etcd(current: str, target: str) -> None:
+    """A tag that is no version passes: the masters check what they really run."""
+    old, new = releases.numbers(current), releases.numbers(target)
+    if not old or not new or old[:2] == new[:2]:
+        return
+    if new[:2] != (old[0], old[1] + 1):
+        raise Refused(
+            "etcd moves up one minor version at a time, so set etcd_tag in the new template. "
+            f"It is {current} now, and {target} is asked for."
+        )
+    if old < LAST_STOP_IN_ETCD_3_5:
+        raise Refused(
+            "etcd must be at patch 26 or later of its minor version before it moves to the next, "
+            f"so first upgrade to a template with such an etcd_tag. It is {current} now."
+        )
+
+
+def check_group(name: str, group: str, masters: str) -> None:
+    versions = f"It would have {group}, and they {masters}."
+    if releases.numbers(group) > releases.numbers(masters):
+        raise Refused(f"The node group {name} cannot go past the masters' version. {versions}")
+    if releases.numbers(masters)[1] - releases.numbers(group)[1] > MAX_MINORS_BEHIND:
+        raise Refused(
+            f"The node group {name} would be more than {MAX_MINORS_BEHIND} minor versions behind "
+            f"the masters, so give it a later one first. {versions}"
+        )

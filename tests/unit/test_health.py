@@ -1,0 +1,44 @@
+import datetime
+import socket
+from unittest import mock
+
+from oslotest import base
+
+from k8s_containerized_driver.operations import health, kubernetes_api
+from k8s_containerized_driver.operations.clock import now
+from tests.unit import samples
+
+
+def node(name, ready="True", **annotations):
+    metadata = {"name": name, "labels": {"magnum.openstack.org/nodegroup": "g"}}
+    conditions = [{"type": "Ready", "status": ready}]
+    return {
+        "metadata": metadata | {"annotations": annotations},
+        "status": {"conditions": conditions},
+    }
+
+
+class Health(base.BaseTestCase):
+    def test_a_silent_node_and_a_missing_one_are_both_found(self):
+        found = health.of_nodes([node("a"), node("b", "Unknown")], {"g": 3, "empty": 0})
+        self.assertEqual(
+            [("b.Ready", "False"), ("g", "2 of 3 nodes are registered")],
+            [(each.subject, each.text) for each in found if not each.good],
+        )
+
+    def test_the_nearest_expiry_is_named_and_nonsense_is_passed_over(self):
+        others = {"the CA": now() + datetime.timedelta(days=900)}
+        soon = f"{now() + datetime.timedelta(days=9):%Y-%m-%dT%H:%M:%SZ}"
+        nodes = [node("a"), node("b", **{health.EXPIRY: "<b>"}), node("c", **{health.EXPIRY: soon})]
+        calm, alarmed = health.certificates(nodes[:2], others), health.certificates(nodes, others)
+        self.assertEqual((True, False), (calm.good, alarmed.good))
+        self.assertIn(f"one on c, at {soon[:10]}", alarmed.text)
+
+    @mock.patch.object(kubernetes_api, "TIMEOUT_SECONDS", 0.1)
+    def test_an_api_that_takes_the_call_and_never_answers_is_unreachable(self):
+        ca = samples.authorities().kubernetes
+        with socket.create_server(("127.0.0.1", 0)) as silent:
+            url = f"https://127.0.0.1:{silent.getsockname()[1]}"
+            api = kubernetes_api.KubernetesApi(url, ca.certificate, ca.certificate + ca.key)
+            error = self.assertRaises(kubernetes_api.Unreachable, api.text, "/readyz")
+        self.assertIn("timed out", str(error))

@@ -1,0 +1,59 @@
+"""start-job and the steps of an upgrade that need no node, run as a node runs them."""
+
+import json
+import subprocess
+import time
+
+from k8s_containerized_driver.rendering import archive, assets, bundle, roles, upgrade_stack
+from tests.unit.fragment_base import FragmentTest
+
+HEADER = 'source "$(dirname "$0")/../lib/common.sh"\n'
+
+
+class Jobs(FragmentTest):
+    def job(self, steps, undo=(), age=0, reports=()):
+        files = bundle.scripts(
+            (*roles.MASTER.fragments, *upgrade_stack.FRAGMENTS), upgrade_stack.STEPS
+        )
+        own = {"good": "echo good >>$STATE/ran", "bad": "fail it broke"}
+        files |= {f"fragments/steps/{name}.sh": HEADER + text for name, text in own.items()}
+        files["settings.json"] = (self.bundle / "settings.json").read_text()
+        settings = {"kube_tag": "v1.34.10-site.1"}
+        inputs = {
+            "bundle": archive.pack(files),
+            "job": json.dumps({"steps": steps, "undo": undo, "seconds": 100, "settings": settings}),
+            "handle": json.dumps(self.login | {"alarm_url": "http://heat/stacks/s/signal"}),
+            "masters_reports": json.dumps(
+                [json.dumps({"m": {"kube_version": v}}) for v in reports]
+            ),
+        }
+        directory = self.root / f"state/jobs/{time.time_ns()}"
+        self.write(directory / "inputs.json", json.dumps(inputs))
+        self.write(directory / "created", time.strftime("%FT%TZ", time.gmtime(time.time() - age)))
+        (self.root / "state/current").unlink(missing_ok=True)
+        (self.root / "state/current").symlink_to("bootstrap")
+        self.cloud.signals.clear()
+        script = assets.fragment("bin/start-job")
+        subprocess.run(["bash", "-c", script], cwd=directory, capture_output=True, check=False)
+        return self.cloud.signals[0][1] if self.cloud.signals else None
+
+    def test_a_job_that_ran_out_while_the_node_was_off_is_not_run(self):
+        self.assertIsNone(self.job(["good"], age=101))
+        self.assertFalse((self.root / "state/ran").exists())
+        self.assertEqual("SUCCESS", self.job(["good"], age=50)["status"])
+
+    def test_a_failure_is_undone_and_keeps_its_cause(self):
+        reason = self.job(["bad", "good"], undo=["good"])["reason"]
+        self.assertRegex(reason, r"^Node n0 failed at step bad: it broke \(The node went back")
+        self.assertEqual("good\n", (self.root / "state/ran").read_text())
+        reason = self.job(["bad"], undo=["bad"])["reason"]
+        self.assertIn("Going back failed too, at step bad: it broke", reason)
+
+    def test_a_node_never_goes_past_any_master(self):
+        for reports, status in (
+            (["v1.34.10", "v1.35.0+x"], "SUCCESS"),
+            (["v1.34.10", "v1.34.9"], "FAILURE"),
+            (["nonsense"], "FAILURE"),
+            ([], "FAILURE"),
+        ):
+            self.assertEqual(status, self.job(["check-masters-version"], reports=reports)["status"])

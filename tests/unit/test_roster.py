@@ -1,0 +1,41 @@
+"""A service that answers wrongly must not make live servers look lost."""
+
+from unittest import mock
+
+from oslotest import base
+
+from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.operations import roster
+from k8s_containerized_driver.operations.cloud import Cloud
+from k8s_containerized_driver.operations.heat import Resource
+from k8s_containerized_driver.rendering import minions
+from tests.unit import samples
+
+SERVER = "0123abcd-0000-4000-8000-000000000001"
+
+
+class Roster(base.BaseTestCase):
+    def setUp(self):
+        super().setUp()
+        self.stack = mock.Mock(is_busy=False)
+        self.heat = mock.Mock()
+        self.heat.files.return_value = {minions.FILE: samples.stack().files[minions.FILE]}
+        self.heat.resources.side_effect = lambda stack: [
+            Resource(name, "", "id", "CREATE_COMPLETE", "")
+            for name in (["kube_minions"] if stack is self.stack else "01")
+        ]
+        self.heat.outputs.return_value = {"refs_map": {"0": SERVER, "1": "arn:openstack:heat"}}
+
+    def lost(self, **answers):
+        with mock.patch.object(Cloud, "_get", lambda _, __, path, *___: answers.get(path[-6:], {})):
+            return [
+                each.lost for each in roster.workers(self.heat, Cloud(None), self.stack).members
+            ]
+
+    def test_only_a_server_that_a_working_nova_denies_is_lost(self):
+        self.assertEqual([True, False], self.lost(detail={"servers": []}))
+        self.assertRaises(DriverError, self.lost)
+
+    def test_a_stack_that_heat_does_not_show_is_an_error(self):
+        self.heat.get.return_value = None
+        self.assertRaises(DriverError, self.lost, detail={"servers": []})
