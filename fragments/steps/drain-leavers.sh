@@ -14,6 +14,10 @@ until listed=$(leaving_names); do
     ((SECONDS < end)) || { echo "The API does not answer, so nothing is drained" && exit; }
     sleep 3
 done
+# Kubernetes may not know yet that they are dead, and would send the others' pods there.
+for name in $(settings '.group.dead[]'); do
+    patch_node "$name" '{"spec": {"unschedulable": true}}' || true
+done
 mapfile -t names < <(grep --invert-match --line-regexp --fixed-strings --file=<(settings '.group.dead[]') <<<"$listed" | grep .)
 timeout $((end > SECONDS ? end - SECONDS : 1)) drain-nodes all "${names[@]}" ||
     echo "The time for draining has run out"
