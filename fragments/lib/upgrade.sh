@@ -6,7 +6,10 @@ CHECKOUTS=/var/lib/containers/atomic
 CHANGED=$BUNDLE/changed
 
 # version_in TEXT: 1.34.3 from v1.34.3-site.1 or from an image's name. Empty if it has none.
-version_in() { [[ ! ${1##*:} =~ ^v?([0-9]+\.[0-9]+\.[0-9]+) ]] || echo "${BASH_REMATCH[1]}"; }
+version_in() {
+    local tagged=${1%@*}
+    [[ ! ${tagged##*:} =~ ^v?([0-9]+\.[0-9]+\.[0-9]+) ]] || echo "${BASH_REMATCH[1]}"
+}
 minor_of() { cut --delimiter=. --fields=2 <<<"$1"; }
 is_newer() { ! printf '%s\n' "$1" "$2" | sort --version-sort --check=quiet; }
 installed_version() { version_in "$(jq --raw-output .image "$CHECKOUTS/$1/info")"; }

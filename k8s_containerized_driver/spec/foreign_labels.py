@@ -20,7 +20,7 @@ NOT_PROVIDED = (
 # These tighten security. Ignoring one would leave a cluster more open than its owner thinks.
 SAFEGUARDS = {
     "selinux_mode": ("enforcing", "the supported hosts have no SELinux"),
-    "kube_image_digest": ("?*", "this driver does not check an image's digest"),
+    "kube_image_digest": ("?*", "each image has a digest of its own, which image_digests takes"),
 }
 
 

@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
+from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import releases
 from k8s_containerized_driver.spec.labels import Labels
 
 KUBERNETES_REGISTRY = "registry.k8s.io/"
+CNI_PLUGINS = "hardened-cni-plugins"
 
 
-def references(labels: Labels) -> dict[str, str]:
-    """By name. Under container_infra_prefix, an image keeps only that name and its tag."""
+@dataclass(frozen=True)
+class Image:
+    """Under container_infra_prefix, an image keeps its name, its tag and its digest."""
+
+    public_prefix: str
+    name: str
+    tag: str
+    digest: str | None = None
+
+    def reference(self, prefix: str | None = None) -> str:
+        pin = f"@{self.digest}" if self.digest else ""
+        return f"{prefix or self.public_prefix}{self.name}:{self.tag}{pin}"
+
+
+def every(labels: Labels) -> list[Image]:
+    """Also those that only some hosts need."""
     release = releases.of(labels.kube_tag)
     public = {
         "kube-apiserver": (KUBERNETES_REGISTRY, labels.kube_tag),
@@ -23,12 +41,35 @@ def references(labels: Labels) -> dict[str, str]:
         "pause": (KUBERNETES_REGISTRY, labels.pause_tag or release.pause_tag),
         "flannel": ("ghcr.io/flannel-io/", labels.flannel_tag),
         "haproxy": ("docker.io/library/", labels.haproxy_tag),
+        # For a host that has neither the plugins nor apt-get. Their makers publish no image.
+        CNI_PLUGINS: ("docker.io/rancher/", labels.cni_plugins_tag),
     }
-    return {
-        name: f"{labels.container_infra_prefix or prefix}{name}:{tag}"
-        for name, (prefix, tag) in public.items()
-    }
+    pins = dict(pin.split("@") for pin in labels.image_digests)
+    if unknown := sorted({pinned.partition(":")[0] for pinned in pins} - set(public)):
+        raise Refused(
+            f"The label image_digests names {unknown[0]}, but the images are {', '.join(public)}."
+        )
+    return [_pinned(prefix, name, tag, pins) for name, (prefix, tag) in public.items()]
+
+
+def references(labels: Labels) -> dict[str, str]:
+    """By name, as nodes pull them."""
+    return {image.name: image.reference(labels.container_infra_prefix) for image in every(labels)}
 
 
 def etcd_tag(labels: Labels) -> str:
     return labels.etcd_tag or releases.of(labels.kube_tag).etcd_tag
+
+
+def _pinned(prefix: str, name: str, given: str, pins: dict[str, str]) -> Image:
+    tag, _, own = given.partition("@")
+    listed = pins.get(f"{name}:{tag}")
+    if own and listed and own != listed:
+        raise Refused(f"The image {name}:{tag} has one digest in its tag, another in image_digests.")
+    # Or a new tag would quietly do away with the pin.
+    if not own and not listed and any(pinned.startswith(f"{name}:") for pinned in pins):
+        raise Refused(
+            f"The label image_digests pins {name}, but not at the tag that is asked for. "
+            f"Add {name}:{tag}@sha256:DIGEST to it."
+        )
+    return Image(prefix, name, tag, own or listed)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import foreign_labels, releases, values
+from k8s_containerized_driver.spec import foreign_labels, images, releases, values
 from k8s_containerized_driver.spec.labels import DECLARED, Labels
 
 MAX_LABELS = 200
@@ -19,7 +19,7 @@ NEAR_MISS = 0.85
 # These outlive a cluster's labels replacing its template's. Falling back to a built-in
 # version, to a public registry or to a more open cluster is never what was meant.
 INHERITED = (
-    *("kube_tag", "container_infra_prefix"),
+    *("kube_tag", "container_infra_prefix", "image_digests"),
     *("master_lb_allowed_cidrs", "master_lb_floating_ip_enabled", "admission_control_list"),
 )
 QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
@@ -73,6 +73,8 @@ def parse(
             f"The label kube_tag is {labels.kube_tag}, but the public images have no suffix. "
             f"Use {labels.kube_tag.partition('-')[0]}, or set container_infra_prefix."
         )
+    # For its refusals, which are to come before anything else is done.
+    images.every(labels)
     if not releases.of(labels.kube_tag).booted:
         warnings.append(
             f"The driver's tests do not boot the release of kube_tag {labels.kube_tag}."

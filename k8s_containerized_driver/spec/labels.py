@@ -52,6 +52,13 @@ class Labels:
     pause_tag: str | None = _tag("pause")
     flannel_tag: str = _tag("flannel", "v0.28.9")
     haproxy_tag: str = _tag("haproxy", "3.2-alpine")
+    cni_plugins_tag: str = _tag("CNI plugins'", "v1.9.1-build20260819")
+    image_digests: tuple[str, ...] = _label(
+        kinds.PINS,
+        (),
+        "Pins images, each as NAME:TAG@sha256:DIGEST. An image that is pinned at some tags is "
+        "refused at any other.",
+    )
 
     availability_zone: str | None = _label(kinds.NAME, None, "The servers' Nova zone.")
     boot_volume_size: int = _label(

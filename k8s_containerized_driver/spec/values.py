@@ -14,6 +14,8 @@ from k8s_containerized_driver.spec import releases
 TRUE = ("true", "t", "yes", "y", "on", "1")
 FALSE = ("false", "f", "no", "n", "off", "0")
 HOST_AND_PORT = r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]{1,5})?"
+TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
+DIGEST = r"@(?i:sha256:[0-9a-f]{64})"
 IMAGE_PATH = r"(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*"
 
 
@@ -102,6 +104,8 @@ def _flags(text: str) -> tuple[str, ...]:
 
 
 def _kube_tag(text: str) -> str:
+    if "@sha256:" in text:
+        raise ValueError("it stands for five images, so pin each in the label image_digests")
     pattern = r"[vV]?(1\.[1-9][0-9]?\.(?:0|[1-9][0-9]{0,2})(?:-[A-Za-z0-9_.-]{1,40})?)"
     tag = "v" + _matching(pattern, text, f"a full version, such as {releases.DEFAULT_TAG}")[1]
     releases.of(tag)
@@ -109,7 +113,22 @@ def _kube_tag(text: str) -> str:
 
 
 def _image_tag(text: str) -> str:
-    return _matching(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}", text, "the tag of an image")[0]
+    match = _matching(f"({TAG})({DIGEST})?", text, "the tag of an image, or TAG@sha256:DIGEST")
+    return match[1] + (match[2] or "").lower()
+
+
+def _pins(text: str) -> tuple[str, ...]:
+    """A whole reference will do, as `images list` prints it."""
+    found: dict[str, str] = {}
+    for item in _items(text):
+        pattern = f"([A-Za-z0-9-]+):({TAG})({DIGEST})"
+        match = _matching(pattern, item.rpartition("/")[2], "a list of NAME:TAG@sha256:DIGEST")
+        image, digest = f"{match[1].lower()}:{match[2]}", match[3].lower()
+        if found.setdefault(image, digest) != digest:
+            raise ValueError(f"it gives {image} two digests")
+    if not found:
+        raise ValueError("expected a list of NAME:TAG@sha256:DIGEST")
+    return tuple(map("".join, found.items()))
 
 
 def _registry_prefix(text: str) -> str:
@@ -142,5 +161,6 @@ PLUGINS = Kind("list of names", _plugins, takes_commas=True, spell=_commas)
 FLAGS = Kind("flags", _flags, takes_commas=True, spell=shlex.join)
 KUBE_TAG = Kind("version", _kube_tag)
 IMAGE_TAG = Kind("image tag", _image_tag)
+PINS = Kind("list of images", _pins, takes_commas=True, spell=_commas)
 REGISTRY_PREFIX = Kind("registry and path", _registry_prefix)
 NAME = Kind("name", _name)

@@ -1,0 +1,1 @@
+"""The commands of k8s-containerized, one to a module."""

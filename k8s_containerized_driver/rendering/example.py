@@ -1,0 +1,41 @@
+"""A cluster's stack with no cloud behind it, for people to read and for measuring."""
+
+from __future__ import annotations
+
+import datetime
+import uuid
+
+from k8s_containerized_driver.rendering import cluster_stack, credentials
+from k8s_containerized_driver.rendering.definitions import DEFAULT_OS_DISTRO, TemplateDefinition
+from k8s_containerized_driver.rendering.stack import Stack
+from k8s_containerized_driver.spec import cluster
+from k8s_containerized_driver.spec.label_parsing import Parsed
+
+SITE = cluster.Site(heat_url="https://heat.example/v1/{project_id}")
+
+
+def stack(
+    parsed: Parsed,
+    definition: TemplateDefinition,
+    name: str = "example",
+    masters: int = 1,
+    workers: int = 1,
+    site: cluster.Site = SITE,
+) -> Stack:
+    spec = cluster.ClusterSpec(
+        uuid=str(uuid.UUID(int=0)),
+        name=name,
+        os_distro=DEFAULT_OS_DISTRO,
+        labels=parsed.labels,
+        network=cluster.Network("public", None, (), floating_ips=True),
+        masters=cluster.Group("default-master", masters, "node", "m1.small"),
+        workers=cluster.Group("default-worker", workers, "node", "m1.small"),
+        site=site,
+        warnings=parsed.warnings,
+        load_balancer=bool(parsed.labels.octavia_enabled),
+    )
+    authorities = credentials.Authorities(
+        *(credentials.example_authority("example") for _ in "123")
+    )
+    now = datetime.datetime.now(datetime.timezone.utc)
+    return cluster_stack.render(spec, definition, authorities, now)
