@@ -1,0 +1,1 @@
+"""Copying and building container images, for `k8s-containerized images`."""

@@ -1,0 +1,93 @@
+"""The programs that go into images. They are only read, never run: they may be for another CPU."""
+
+from __future__ import annotations
+
+import mmap
+import re
+import shutil
+import struct
+import tarfile
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from k8s_containerized_driver.errors import Refused
+
+# Wherever one stops in an unpacked release.
+PLACES = (".", "bin", "server/bin", "kubernetes/server/bin")
+# The magic number, 64 bits, little-endian.
+ELF = b"\x7fELF\x02\x01"
+ELF_MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le"}
+PT_INTERP = 3
+# Go's linker ends a string that -X sets with a NUL. Strings from the source have none.
+STAMP = re.compile(rb"(v1\.\d+\.\d+)(?:[-+][\w.+-]{1,60})?\0")
+
+
+@dataclass(frozen=True)
+class Binary:
+    path: Path
+    architecture: str
+    # The dynamic loader's path, if it needs one.
+    loader: str | None
+
+
+def find(given: Path, names: Collection[str], scratch: Path) -> dict[str, Binary]:
+    """`given` is a directory, or a tarball whose programs are unpacked into `scratch`."""
+    try:
+        directory = given if given.is_dir() else _unpack(given, names, scratch)
+        found = {}
+        for name in names:
+            paths = [directory / place / name for place in PLACES]
+            path = next(filter(Path.is_file, paths), None)
+            if not path:
+                raise Refused(f"There is no {name} in {given}.")
+            found[name] = _examine(path, f"{name} in {given}")
+        return found
+    except (tarfile.TarError, EOFError, zlib.error):
+        raise Refused(f"{given} is neither a directory nor a whole tarball.") from None
+    except OSError as error:
+        raise Refused(
+            f"Cannot read {error.filename or given}: {error.strerror or error}."
+        ) from None
+
+
+def kubernetes_versions(binary: Binary) -> set[str]:
+    """The versions that its build stamped into it, without their suffixes."""
+    with binary.path.open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with content:
+        return {version.decode() for version in STAMP.findall(content)}
+
+
+def _unpack(tarball: Path, names: Collection[str], scratch: Path) -> Path:
+    scratch.mkdir()
+    with tarfile.open(tarball) as tar:
+        for member in tar:
+            name = PurePosixPath(member.name).name
+            if name in names and member.isfile() and (source := tar.extractfile(member)):
+                with (scratch / name).open("wb") as output:
+                    shutil.copyfileobj(source, output)
+    return scratch
+
+
+def _examine(path: Path, described: str) -> Binary:
+    with path.open("rb") as file:
+        header = file.read(64)
+        try:
+            machine, table, entry_size, count = struct.unpack("<18xH12xQ14xHH6x", header)
+            if not header.startswith(ELF) or machine not in ELF_MACHINES:
+                raise ValueError
+            loader = None
+            for index in range(count):
+                file.seek(table + index * entry_size)
+                kind, offset, size = struct.unpack("<I4xQ16xQ", file.read(40))
+                if offset + size > path.stat().st_size:
+                    raise ValueError
+                if kind == PT_INTERP:
+                    file.seek(offset)
+                    loader = file.read(size).rstrip(b"\0").decode()
+        except (struct.error, ValueError):
+            known = ", ".join(ELF_MACHINES.values())
+            raise Refused(f"{described} is not a whole Linux program for one of {known}.") from None
+    return Binary(path, ELF_MACHINES[machine], loader)
