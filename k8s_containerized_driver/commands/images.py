@@ -22,13 +22,14 @@ SOURCES = dict.fromkeys(recipe.source for recipe in recipes.RECIPES.values())
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     verbs = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def verb(act: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
-        own = verbs.add_parser(act.__name__.strip("_"), help=act.__doc__, description=act.__doc__)
+    def verb(name: str, act: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        own = verbs.add_parser(name, help=act.__doc__, description=act.__doc__)
         own.set_defaults(act=act)
         _add_common_options(own)
         return own
 
-    listing, mirror, save, load, building = map(verb, (_list, _mirror, _save, _load, _build))
+    listing, mirror = verb("list", _list), verb("mirror", _mirror)
+    save, load, building = verb("save", _save), verb("load", _load), verb("build", _build)
     listing.add_argument("--digests", action="store_true", help="ask the registry for each digest")
     for each in (mirror, save):
         text = "a registry to copy from, in place of the public ones"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,11 +45,11 @@ def choose(flags: Sequence[str]) -> dict[str, Remote | None]:
         if name and name not in recipes.RECIPES:
             raise Refused(f"--base takes IMAGE, or NAME=IMAGE for {', '.join(recipes.RECIPES)}.")
         given[name] = _parse(reference)
-    return {
-        name: given.get(name, given.get("", default) if default else None)
-        for name, recipe in recipes.RECIPES.items()
-        for default in [_parse(recipe.base)]
-    }
+    chosen = {name: _parse(recipe.base) for name, recipe in recipes.RECIPES.items()}
+    if "" in given:
+        for_all = given.pop("")
+        chosen = {name: for_all if default else None for name, default in chosen.items()}
+    return chosen | given
 
 
 def fetch(skopeo: Skopeo, image: Remote | None, architecture: str, directory: Path) -> Base:
@@ -60,14 +60,14 @@ def fetch(skopeo: Skopeo, image: Remote | None, architecture: str, directory: Pa
     def blob(digest: str) -> Path:
         return directory / digest.partition(":")[2]
 
+    def layer_of(entry: Mapping[str, str], diff_id: str) -> Layer:
+        media_type = OCI_TYPES.get(entry["mediaType"], entry["mediaType"])
+        return Layer(blob(entry["digest"]), media_type, entry["digest"], diff_id)
+
     try:
         manifest = json.loads((directory / tarballs.MANIFEST).read_bytes())
         config = json.loads(blob(manifest["config"]["digest"]).read_bytes())
-        found = tuple(
-            Layer(blob(digest), OCI_TYPES.get(kind, kind), digest, diff_id)
-            for each, diff_id in zip(manifest["layers"], config["rootfs"]["diff_ids"])
-            for digest, kind in [(each["digest"], each["mediaType"])]
-        )
+        found = tuple(map(layer_of, manifest["layers"], config["rootfs"]["diff_ids"]))
         # skopeo picks from a list, but takes a lone image whatever it is for.
         if (its_own := config["architecture"]) != architecture:
             raise DriverError(f"the base {image} is for {its_own}, the binary for {architecture}.")

@@ -18,7 +18,7 @@ from k8s_containerized_driver.rendering.services import (
 from k8s_containerized_driver.spec import images
 
 NO_BASE = "scratch"
-# The Kubernetes project's own. Its proxy image is built on the second.
+# The Kubernetes project's own.
 BASES = f"{images.KUBERNETES_REGISTRY}build-image/"
 STATIC_BASE = f"{BASES}go-runner:v2.4.0-go1.25.6-bookworm.0"
 IPTABLES_BASE = f"{BASES}distroless-iptables:v0.8.7"

@@ -29,24 +29,29 @@ class Transfer:
     replace_built: bool = False
 
     def mirror(self, image: Image, source: str | None, target: str) -> str:
-        origin, manifest = self._look_up(image, source)
-        return self._push(image, origin, manifest, target)
+        tagged = _tagged(image, target)
+        present = self.skopeo.manifest_if_any(tagged)
+        origin, manifest = self._look_up(image, source, present)
+        if reason := self._reason_to_keep(image, present, manifest):
+            return reason
+        self.skopeo.copy(origin, tagged)
+        return f"copied {origin.digest}"
 
     def save(self, image: Image, source: str | None, directory: Path) -> str:
-        origin, manifest = self._look_up(image, source)
         tarball = tarballs.path_of(image, directory)
         try:
             present = tarballs.read(tarball)
         except (FileNotFoundError, DriverError):
             present = None
+        origin, manifest = self._look_up(image, source, present)
         if reason := self._reason_to_keep(image, present, manifest):
             return reason
         with tarballs.writing(tarball) as content:
             self.skopeo.copy(origin, content)
-        return f"saved {manifests.digest(manifest)}"
+        return f"saved {origin.digest}"
 
     def load(self, image: Image, directory: Path, target: str) -> str:
-        tarball = tarballs.path_of(image, directory)
+        tarball, tagged = tarballs.path_of(image, directory), _tagged(image, target)
         if not tarball.exists():
             # Some images may have come by `mirror`, and the rest from `build`.
             if present := self.skopeo.manifest_if_any(remote(image, target)):
@@ -55,25 +60,26 @@ class Transfer:
                 f"there is no {tarball}, and the registry does not have {remote(image, target)}. "
                 "Save it with the same --labels, or leave it out with --skip."
             )
+        present = self.skopeo.manifest_if_any(tagged)
         with tempfile.TemporaryDirectory() as content:
             manifest = tarballs.read(tarball, Path(content))
             if image.digest not in (None, found := manifests.digest(manifest)):
                 raise DriverError(f"it is pinned to {image.digest}, but {tarball} holds {found}.")
-            return self._push(image, Path(content), manifest, target)
+            if reason := self._reason_to_keep(image, present, manifest):
+                return reason
+            self.skopeo.copy(Path(content), tagged)
+        return f"loaded {found}"
 
-    def _look_up(self, image: Image, source: str | None) -> tuple[Remote, bytes]:
+    def _look_up(
+        self, image: Image, source: str | None, present: bytes | None
+    ) -> tuple[Remote, bytes]:
         """By digest from here on, in case the tag moves meanwhile."""
         asked = remote(image, source)
+        # No source need have a pinned image that is in place: it may have been built.
+        if present and manifests.digest(present) == image.digest:
+            return asked, present
         manifest = self.skopeo.manifest(asked)
         return dataclasses.replace(asked, digest=manifests.digest(manifest)), manifest
-
-    def _push(self, image: Image, origin: Remote | Path, manifest: bytes, target: str) -> str:
-        # Under its tag even if it is pinned, since registries sweep away what has none.
-        tagged = Remote(target + image.name, image.tag)
-        if reason := self._reason_to_keep(image, self.skopeo.manifest_if_any(tagged), manifest):
-            return reason
-        self.skopeo.copy(origin, tagged)
-        return f"copied {manifests.digest(manifest)}"
 
     def _reason_to_keep(self, image: Image, present: bytes | None, offered: bytes) -> str | None:
         if present is None:
@@ -89,3 +95,8 @@ class Transfer:
                 "`images build`. Change the pin, or give --replace-built."
             )
         return f"kept {manifests.digest(present)}, which is from `images build`"
+
+
+def _tagged(image: Image, prefix: str) -> Remote:
+    """A pinned image gets its tag too, since registries sweep away what has none."""
+    return Remote(prefix + image.name, image.tag)
