@@ -6,29 +6,44 @@ from typing import Any
 
 from oslo_config import cfg
 
+from k8s_containerized_driver.rendering.definitions import (
+    CLOUD_INIT,
+    DEFINITIONS,
+    IGNITION,
+    TemplateDefinition,
+)
 from k8s_containerized_driver.spec.labels import DECLARED
 
+DRIVER = "k8s_containerized_v1"
 GROUP = "k8s_containerized"
 INTERFACES = ("public", "internal", "admin")
 
 OPTIONS = [
-    cfg.StrOpt("region_name", help="The region of Heat, Nova, Neutron and Glance."),
+    cfg.StrOpt(
+        "region_name",
+        help="The region of Heat, Nova, Neutron and Glance. By default, that of [nova_client].",
+    ),
     cfg.StrOpt(
         "interface",
-        default="public",
         choices=INTERFACES,
-        help="Which of the catalog's endpoints the conductor calls.",
+        help="Which of the catalog's endpoints the conductor calls. "
+        "By default, the endpoint_type of [nova_client].",
     ),
     cfg.StrOpt(
         "node_interface",
         default="public",
         choices=INTERFACES,
-        help="Which of Heat's endpoints the nodes call.",
+        help="Which of Keystone's and Heat's endpoints the nodes call.",
     ),
     cfg.ListOpt(
         "cloud_init_distros",
         default=[],
         help="More os_distro values for the driver to take, as images that run cloud-init.",
+    ),
+    cfg.ListOpt(
+        "ignition_distros",
+        default=[],
+        help="More os_distro values for the driver to take, as images of Fedora CoreOS.",
     ),
     cfg.ListOpt(
         "insecure_registries",
@@ -46,6 +61,15 @@ cfg.CONF.register_opts(OPTIONS + LABEL_DEFAULTS, GROUP)
 
 def options() -> Any:
     return cfg.CONF[GROUP]
+
+
+def definitions() -> dict[str, TemplateDefinition]:
+    """By each os_distro that the driver takes."""
+    return {
+        **dict.fromkeys(options().cloud_init_distros, CLOUD_INIT),
+        **dict.fromkeys(options().ignition_distros, IGNITION),
+        **DEFINITIONS,
+    }
 
 
 def label_defaults() -> dict[str, str]:

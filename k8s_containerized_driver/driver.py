@@ -16,14 +16,12 @@ from k8s_containerized_driver.operations import (
     unbuilt,
     upgrade,
 )
-from k8s_containerized_driver.rendering.definitions import DEFINITIONS
 
 
 class Driver(magnum_api.BaseDriver):
     @property
     def provides(self) -> list[dict[str, str]]:
-        distros = [*DEFINITIONS, *conf.options().cloud_init_distros]
-        return [{"server_type": "vm", "os": distro, "coe": "kubernetes"} for distro in distros]
+        return [{"server_type": "vm", "os": os, "coe": "kubernetes"} for os in conf.definitions()]
 
     @magnum_api.errors_for_magnum()
     def create_cluster(

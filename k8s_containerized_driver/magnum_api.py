@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import logging
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,10 +12,13 @@ import magnum.conf
 from magnum import objects
 from magnum.common import cert_manager as certificate_store
 from magnum.common import clients, exception
+from magnum.common import context as contexts
 from magnum.conductor.handlers.common import cert_manager
 from magnum.drivers.common import driver
+from oslo_config import cfg
 from oslo_log import log
 
+from k8s_containerized_driver import conf
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.rendering.credentials import Authorities, Authority
 
@@ -40,6 +45,64 @@ CERTIFICATE_FIELDS = (
 def session(context: Context) -> Any:
     """The caller's; in Magnum's periodic tasks, that of its service user."""
     return clients.OpenStackClients(context).keystone().session
+
+
+def service_session() -> Any:
+    return session(contexts.make_admin_context(all_tenants=True))
+
+
+def configure(files: list[str]) -> None:
+    """For a command that runs beside Magnum. With no files, it reads those that Magnum would."""
+    try:
+        CONF([f"--config-file={name}" for name in files], project="magnum")
+        for option in conf.OPTIONS:
+            conf.options()[option.dest]
+    except cfg.Error as error:
+        raise Refused(unreadable(error)) from None
+    if not CONF.config_file and not CONF.config_dirs:
+        raise Refused("There is no magnum.conf where Magnum looks for it. Give --config-file.")
+    # Magnum and its libraries log what the caller is about to be told.
+    logging.disable()
+
+
+def unreadable(error: cfg.Error) -> str:
+    if isinstance(error, cfg.ConfigFileParseError):
+        # Not the line itself, which may hold a password.
+        line = re.search(r":(\d+), ", error.msg)
+        return f"Cannot parse {error.config_file}{f', at line {line[1]}' if line else ''}."
+    return f"{error}."
+
+
+def drivers_by_distro() -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for entry_point, kind in BaseDriver.load_entry_points():
+        # Another driver may not start here, for want of its management cluster.
+        with contextlib.suppress(Exception):
+            for provided in kind().provides:
+                found.setdefault(provided["os"], []).append(entry_point.name)
+    return found
+
+
+def makes_trustees() -> bool:
+    """Up to Magnum 22, and whatever the driver."""
+    return "trust" in CONF
+
+
+def trustee_domain_problem() -> str | None:
+    try:
+        keystone = clients.OpenStackClients(contexts.make_admin_context()).keystone()
+        return None if keystone.trustee_domain_id else "its login has no domain"
+    except Exception as error:  # noqa: BLE001 - a missing option ends in all kinds
+        return str(error)
+
+
+def region() -> str | None:
+    return conf.options().region_name or CONF.nova_client.region_name or None
+
+
+def interface() -> str:
+    """The conductor's. Magnum's own option may say internalURL as well as internal."""
+    return str(conf.options().interface or CONF.nova_client.endpoint_type.removesuffix("URL"))
 
 
 @contextlib.contextmanager

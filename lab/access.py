@@ -3,7 +3,7 @@
 import os
 from typing import NoReturn
 
-from lab import accounts, layout, services, state
+from lab import accounts, catalog, layout, services, state
 from lab.machines import cgroups, record
 from lab.processes import LabError, wait_for
 
@@ -18,7 +18,7 @@ POWER = {
 
 def status() -> str:
     state.enter_network()
-    if silent := [service.name for service in services.ALL if not service.answers()]:
+    if silent := [service.name for service in services.ALWAYS if not service.answers()]:
         raise LabError(f"The lab is broken: no answer from {', '.join(silent)}. See {layout.LOGS}.")
     return f"The lab is up.\n{state.SETTINGS.read_text()}logs: {layout.LOGS}"
 
@@ -27,7 +27,12 @@ def as_member(command: list[str]) -> NoReturn:
     state.enter_network()
     login = accounts.MEMBER.login() | {"region_name": layout.REGION}
     environment = services.environment() | {f"OS_{k.upper()}": v for k, v in login.items()}
-    environment["LAB_REGISTRY"] = layout.REGISTRY
+    environment["LAB_REGISTRY"] = catalog.registry()
+    # For `k8s-containerized check`.
+    for name in ("magnum", "heat"):
+        environment[f"{name.upper()}_CONFIG_FILE"] = str(layout.CONFIGS / f"{name}.conf")
+    if ca_file := catalog.ca_file():
+        environment["OS_CACERT"] = ca_file
     environment["PATH"] = f"{layout.CLIENTS}:{environment.get('PATH', os.defpath)}"
     try:
         os.execvpe(command[0], command, environment)

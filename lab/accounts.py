@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lab import layout
+from lab import catalog, layout
 
 
 @dataclass(frozen=True)
@@ -11,10 +11,10 @@ class Account:
     user: str
     project: str
 
-    def login(self) -> dict[str, str]:
+    def login(self, interface: str = "public") -> dict[str, str]:
         """In the words that keystoneauth, oslo.config and the OS_* variables share."""
         return {
-            "auth_url": f"{layout.KEYSTONE}/v3",
+            "auth_url": catalog.listed(f"{layout.KEYSTONE}/v3", interface),
             "username": self.user,
             "password": layout.PASSWORD,
             "project_name": self.project,
@@ -29,6 +29,9 @@ HEAT = Account("heat", "service")
 MAGNUM = Account("magnum", "service")
 HEAT_DOMAIN = "heat"
 HEAT_DOMAIN_ADMIN = "heat_domain_admin"
+# Before 23, Magnum makes a user here for each cluster, whether or not its driver needs one.
+TRUSTEE_DOMAIN = "magnum"
+TRUSTEE_DOMAIN_ADMIN = "magnum_domain_admin"
 
 
 def session(account: Account) -> Any:
@@ -36,4 +39,4 @@ def session(account: Account) -> Any:
     from keystoneauth1 import loading, session
 
     plugin = loading.get_plugin_loader("v3password").load_from_options(**account.login())
-    return session.Session(plugin, timeout=120)
+    return session.Session(plugin, timeout=120, verify=catalog.ca_file() or True)

@@ -6,15 +6,27 @@ import sys
 
 from lab import access, services
 from lab.machines import record
+from lab.options import Options
 from lab.processes import LabError, say
+
+
+def add_options(up: argparse.ArgumentParser) -> None:
+    up.add_argument("--magnum", metavar="VERSION", default="23", help="20, 21, 22 or 23 (default)")
+    up.add_argument("--instant", action="store_true", help="servers answer at once, boot nothing")
+    up.add_argument("--tls", action="store_true", help="every endpoint behind a private CA's TLS")
+
+
+def options_of(arguments: argparse.Namespace) -> Options:
+    # Imported late, as is lifecycle: they are slow to load, and the other commands are run often.
+    from lab.build import magnum
+
+    return Options(magnum.number(arguments.magnum), arguments.instant, arguments.tls)
 
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="tools/lab", description="A cloud on this machine.")
     verbs = top.add_subparsers(dest="verb", required=True, metavar="COMMAND")
-    up = verbs.add_parser("up", help="build what is missing, and start the lab")
-    up.add_argument("--magnum", metavar="VERSION", help="the release of Magnum (23)")
-    up.add_argument("--instant", action="store_true", help="servers answer at once, boot nothing")
+    add_options(verbs.add_parser("up", help="build what is missing, and start the lab"))
     verbs.add_parser("status", help="exit with 0 only if the lab is up")
     verbs.add_parser("down", help="stop the lab; its clusters are lost")
     member = verbs.add_parser("exec", help="run a command as a member of the project `demo`")
@@ -58,11 +70,10 @@ def dispatch(arguments: argparse.Namespace) -> None:
         for name, text in user_data.parts(raw).items():
             print(f"==> {name} <==\n{text}\n")
     else:
-        # Imported late: it is slow to load, and the other commands are run often.
         from lab import lifecycle
 
         if arguments.verb == "up":
-            lifecycle.up(arguments.magnum, arguments.instant)
+            lifecycle.up(options_of(arguments))
         else:
             lifecycle.down()
 

@@ -1,10 +1,10 @@
-"""The configuration files of Keystone, Heat, Magnum and the registry."""
+"""The configuration files of Keystone, Heat, Magnum, the registries and the proxy."""
 
 import configparser
 import json
 from pathlib import Path
 
-from lab import accounts, layout
+from lab import accounts, catalog, layout, options, tls
 from lab.build import images
 
 Sections = dict[str, dict[str, object]]
@@ -21,17 +21,25 @@ def write_all() -> None:
         socket = layout.DATABASE / "socket"
         url = f"mysql+pymysql://root@localhost/{name}?unix_socket={socket}&charset=utf8"
         sections["database"] = {"connection": url, "max_overflow": 150}
+        sections["oslo_middleware"] = {"enable_proxy_headers_parsing": True}
         parser = configparser.RawConfigParser()
         parser.read_dict(sections)
         with path(name).open("w") as file:
             parser.write(file)
-    registry = {
-        "version": "0.1",
-        "log": {"level": "warn"},
-        "storage": {"filesystem": {"rootdirectory": "/srv/registry"}},
-        "http": {"addr": layout.REGISTRY},
-    }
-    path("registry").write_text(json.dumps(registry))
+    for name, address in (("registry", layout.REGISTRY), ("spare-registry", layout.SPARE_REGISTRY)):
+        registry = {
+            "version": "0.1",
+            "log": {"level": "warn"},
+            "storage": {"filesystem": {"rootdirectory": f"/srv/{name}"}},
+            "http": {"addr": ":" + address.partition(":")[2]},
+        }
+        path(name).write_text(json.dumps(registry))
+    address, port = layout.PROXY.split(":")
+    path("proxy").write_text(
+        f"Listen {address}\nPort {port}\nMaxClients 200\nBasicAuth {' '.join(layout.PROXY_LOGIN)}\n"
+    )
+    if options.current().tls:
+        tls.write(path("tls"))
 
 
 def _keystone() -> Sections:
@@ -44,13 +52,21 @@ def _keystone() -> Sections:
     }
 
 
+def _trusting(option: str) -> dict[str, object]:
+    return {option: catalog.ca_file()} if catalog.ca_file() else {}
+
+
 def _service_login(account: accounts.Account) -> dict[str, object]:
-    return {"auth_type": "password", **account.login()}
+    return {"auth_type": "password", **account.login("internal"), **_trusting("cafile")}
 
 
 def _token_check(account: accounts.Account) -> dict[str, object]:
-    where = {"interface": "public", "www_authenticate_uri": f"{layout.KEYSTONE}/v3"}
+    where = {"interface": "internal", "www_authenticate_uri": account.login("internal")["auth_url"]}
     return _service_login(account) | where
+
+
+def _client() -> dict[str, object]:
+    return {"endpoint_type": "internalURL", "region_name": layout.REGION, **_trusting("ca_file")}
 
 
 def _heat() -> Sections:
@@ -65,7 +81,8 @@ def _heat() -> Sections:
             "region_name_for_services": layout.REGION,
         },
         "trustee": trustee,
-        "clients_keystone": {"auth_uri": layout.KEYSTONE},
+        "clients": _client(),
+        "clients_keystone": {"auth_uri": catalog.listed(layout.KEYSTONE, "internal")},
         "keystone_authtoken": _token_check(accounts.HEAT),
         "paste_deploy": {"api_paste_config": layout.VENV / "etc/heat/api-paste.ini"},
     }
@@ -73,7 +90,7 @@ def _heat() -> Sections:
 
 def _magnum() -> Sections:
     labels = images.tag_labels() | {
-        "container_infra_prefix": f"{layout.REGISTRY}/",
+        "container_infra_prefix": f"{catalog.registry()}/",
         # Servers see the host's disk, whose fullness says nothing about them.
         "kubelet_options": "--eviction-hard=memory.available<100Mi --image-gc-high-threshold=100",
     }
@@ -84,14 +101,21 @@ def _magnum() -> Sections:
             "debug": True,
             "default_log_levels": "oslo_messaging=INFO,stevedore=INFO,oslo_policy=INFO",
         },
-        "api": {"api_paste_config": layout.VENV / "etc/magnum/api-paste.ini"},
+        "api": {"api_paste_config": layout.MAGNUM_VENV / "etc/magnum/api-paste.ini"},
         "kubernetes": {"health_polling_interval": 15},
         "certificates": {"cert_manager_type": "x509keypair"},
         "cluster": {"temp_cache_dir": layout.RUN / "magnum-certificates"},
+        "drivers": _trusting("openstack_ca_file"),
         "keystone_auth": _service_login(accounts.MAGNUM),
         "keystone_authtoken": _token_check(accounts.MAGNUM),
+        **{f"{name}_client": _client() for name in ("cinder", "glance", "neutron", "nova")},
+        "trust": {
+            "trustee_domain_name": accounts.TRUSTEE_DOMAIN,
+            "trustee_domain_admin_name": accounts.TRUSTEE_DOMAIN_ADMIN,
+            "trustee_domain_admin_password": layout.PASSWORD,
+        },
         "k8s_containerized": {
-            "insecure_registries": layout.REGISTRY,
+            "insecure_registries": "" if options.current().tls else layout.REGISTRY,
             **{f"default_{name}": value for name, value in labels.items()},
         },
     }

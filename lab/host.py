@@ -18,6 +18,7 @@ FOR_THE_LAB = FOR_FRAGMENTS | {
     "ip": "iproute2",
     "nft": "nftables",
     "nsenter": "util-linux",
+    "skopeo": "skopeo",
 }
 FREE_GIB = 10
 # Each node's systemd, containerd and kubelet take some twenty.

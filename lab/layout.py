@@ -21,16 +21,25 @@ SERVERS = RUN / "servers"
 CONFIGS = RUN / "etc"
 DATABASE = RUN / "mariadb"
 CLIENTS = RUN / "bin"
+# A link to the virtualenv of the release that runs.
+MAGNUM_VENV = RUN / "magnum"
 
 # Reserved for test networks by RFC 2544. It exists only in the lab's namespace.
 PUBLIC_RANGE = ipaddress.IPv4Network("198.18.0.0/16")
 CLOUD_ADDRESS = str(PUBLIC_RANGE[1])
+# Servers cannot reach this one, though they can through the proxy.
+INTERNAL_ADDRESS = "198.19.0.1"
+# Where the services listen. With --tls the catalog has other addresses: see lab/catalog.py.
 KEYSTONE = f"http://{CLOUD_ADDRESS}:5000"
 HEAT = f"http://{CLOUD_ADDRESS}:8004"
 MAGNUM = f"http://{CLOUD_ADDRESS}:9511"
 STANDINS = f"http://{CLOUD_ADDRESS}:8774"
 DEBIAN_MIRROR = f"{STANDINS}/debian"
 REGISTRY = f"{CLOUD_ADDRESS}:4000"
+# It starts each run empty.
+SPARE_REGISTRY = f"{CLOUD_ADDRESS}:4001"
+PROXY = f"{CLOUD_ADDRESS}:3128"
+PROXY_LOGIN = ("tenant", "pa$$word%1")
 REGION = "RegionOne"
 
 # Every account's. Only root can enter the namespace where it is of use.

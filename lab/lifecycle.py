@@ -10,19 +10,17 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 from lab import host, layout, services, state
-from lab.build import debian, driver, images
+from lab.build import debian, driver, images, magnum
 from lab.machines import cgroups
+from lab.options import Options
 from lab.processes import LabError, say, wait_for
 
-MAGNUM_VERSION = "23.0.0"
 
-
-def up(magnum: str | None, instant: bool) -> None:
-    if magnum and not f"{MAGNUM_VERSION}.".startswith(f"{magnum}."):
-        raise LabError(f"The lab has only Magnum {MAGNUM_VERSION}, not {magnum}.")
-    settings = wanted_settings(instant)
+def up(options: Options) -> None:
+    settings = wanted_settings(options)
     with _one_at_a_time():
         if state.supervisor_pid() and state.READY.exists():
             say("The lab is already up.")
@@ -32,21 +30,23 @@ def up(magnum: str | None, instant: bool) -> None:
         _clear_away()
         host.install_packages(host.FOR_THE_LAB)
         host.check()
-        _build()
+        magnum_venv = _build(options)
         try:
-            _start(settings, instant)
+            _prepare(options, magnum_venv)
+            _start()
         except BaseException:
             _clear_away()
             raise
     say("\n".join(["The lab is up.", *settings]))
 
 
-def wanted_settings(instant: bool) -> list[str]:
+def wanted_settings(options: Options) -> list[str]:
     flanneld = images.real_flanneld() or "a stand-in (LAB_FLANNELD=PATH gives the real one)"
     return [
-        f"magnum: {MAGNUM_VERSION}",
+        f"magnum: {magnum.RELEASES[options.magnum].version}",
         f"driver: built from source {driver.source_fingerprint()[:12]}",
-        f"servers: {'stand-ins that answer at once' if instant else 'booted'}",
+        f"servers: {'stand-ins that answer at once' if options.instant else 'booted'}",
+        f"endpoints: {'behind TLS from a private CA' if options.tls else 'plain HTTP'}",
         f"flanneld: {flanneld}",
     ]
 
@@ -64,23 +64,37 @@ def _one_at_a_time() -> Iterator[None]:
         yield
 
 
-def _build() -> None:
+def _build(options: Options) -> Path:
+    """Returns Magnum's virtualenv."""
     builds = (debian.build_node_tree, debian.build_programs_tree, images.fetch_binaries)
     with ThreadPoolExecutor() as pool:
-        for task in [pool.submit(build) for build in (*builds, driver.install)]:
+        venv = pool.submit(magnum.environment, options.magnum)
+        for task in [pool.submit(build) for build in builds]:
             task.result()
+        return venv.result()
 
 
-def _start(settings: list[str], instant: bool) -> None:
+def _prepare(options: Options, magnum_venv: Path) -> None:
     shutil.rmtree(layout.LOGS, ignore_errors=True)
     layout.LOGS.mkdir()
     layout.SERVERS.mkdir(parents=True)
-    _link_clients()
-    state.SETTINGS.write_text("\n".join(settings) + "\n")
+    layout.MAGNUM_VENV.symlink_to(magnum_venv)
+    layout.CLIENTS.mkdir()
+    for program in (
+        layout.VENV / "bin/openstack",
+        magnum_venv / "bin/k8s-containerized",
+        images.kubernetes_bin(images.KUBE_TAG) / "kubectl",
+    ):
+        (layout.CLIENTS / program.name).symlink_to(program)
+    options.save()
+    state.SETTINGS.write_text("\n".join(wanted_settings(options)) + "\n")
+
+
+def _start() -> None:
     command = [
         *cgroups.delegation_command(),
         *("unshare", "--net", "--mount", "--pid", "--fork", "--kill-child"),
-        *layout.module_command("lab.supervisor", *(["--instant"] if instant else [])),
+        *layout.module_command("lab.supervisor"),
     ]
     log = layout.LOGS / "supervisor.log"
     with log.open("w") as output, log.open() as reports:
@@ -101,13 +115,6 @@ def _start(settings: list[str], instant: bool) -> None:
             if ready:
                 return
             time.sleep(0.2)
-
-
-def _link_clients() -> None:
-    layout.CLIENTS.mkdir()
-    for name in ("openstack", "k8s-containerized"):
-        (layout.CLIENTS / name).symlink_to(layout.VENV / "bin" / name)
-    (layout.CLIENTS / "kubectl").symlink_to(images.kubernetes_bin(images.KUBE_TAG) / "kubectl")
 
 
 def _clear_away() -> None:

@@ -1,23 +1,35 @@
-"""Readies this machine for tools/test: prepare_tests.py unit|functional"""
+"""Readies this machine for a suite of tools/test: prepare_tests.py SUITE [OPTION OF up...]"""
 
+import argparse
 import sys
 
-from lab import host, lifecycle, state
+from lab import cli, host, lifecycle, state
+from lab.build import debian
 from lab.processes import LabError, say
 
+WITHOUT_A_LAB = {"unit": host.FOR_FRAGMENTS, "packaging": host.FOR_THE_LAB}
 
-def main(suite: str) -> None:
-    if suite == "unit":
-        host.install_packages(host.FOR_FRAGMENTS)
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("suite")
+    cli.add_options(parser)
+    arguments = parser.parse_args()
+    if arguments.suite in WITHOUT_A_LAB:
+        host.install_packages(WITHOUT_A_LAB[arguments.suite])
+        if arguments.suite == "packaging":
+            # Here, and not in tests that run side by side. It has their registry.
+            debian.build_programs_tree()
         return
-    lifecycle.up(magnum=None, instant=False)
-    if state.SETTINGS.read_text().splitlines() != lifecycle.wanted_settings(instant=False):
+    options = cli.options_of(arguments)
+    lifecycle.up(options)
+    if state.SETTINGS.read_text().splitlines() != lifecycle.wanted_settings(options):
         raise LabError("The running lab is not the one to test. Run `tools/lab down` first.")
 
 
 if __name__ == "__main__":
     try:
-        main(sys.argv[1])
+        main()
     except LabError as error:
         say(str(error))
         sys.exit(1)

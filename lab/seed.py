@@ -2,18 +2,9 @@
 
 from keystoneclient.v3 import client
 
-from lab import accounts, layout
+from lab import accounts, catalog, layout, options
 from lab.build import images
 
-ENDPOINTS = {
-    ("heat", "orchestration"): f"{layout.HEAT}/v1/%(project_id)s",
-    ("magnum", "container-infra"): f"{layout.MAGNUM}/v1",
-    ("nova", "compute"): f"{layout.STANDINS}/compute/v2.1",
-    ("neutron", "network"): f"{layout.STANDINS}/network",
-    ("cinder", "volumev3"): f"{layout.STANDINS}/volume/v3/%(project_id)s",
-    ("octavia", "load-balancer"): f"{layout.STANDINS}/load-balancer",
-    ("glance", "image"): f"{layout.STANDINS}/image",
-}
 TEMPLATES = {"k8s": images.KUBE_TAG, "k8s-previous": images.PREVIOUS_KUBE_TAG}
 
 
@@ -30,15 +21,28 @@ def identities() -> None:
         user = keystone.users.create(account.user, domain="default", password=layout.PASSWORD)
         for role in granted:
             keystone.roles.grant(roles[role], user=user, project=projects[account.project])
-    domain = keystone.domains.create(accounts.HEAT_DOMAIN)
-    user = keystone.users.create(
-        accounts.HEAT_DOMAIN_ADMIN, domain=domain, password=layout.PASSWORD
-    )
-    keystone.roles.grant(roles["admin"], user=user, domain=domain)
-    for (name, kind), url in ENDPOINTS.items():
+    for name, admin in (
+        (accounts.HEAT_DOMAIN, accounts.HEAT_DOMAIN_ADMIN),
+        (accounts.TRUSTEE_DOMAIN, accounts.TRUSTEE_DOMAIN_ADMIN),
+    ):
+        domain = keystone.domains.create(name)
+        user = keystone.users.create(admin, domain=domain, password=layout.PASSWORD)
+        keystone.roles.grant(roles["admin"], user=user, domain=domain)
+    _endpoints(keystone)
+
+
+def _endpoints(keystone: client.Client) -> None:
+    """Keystone's own are there from its bootstrap."""
+    if elsewhere := options.current().tls:
+        keystone.regions.create(catalog.OTHER_REGION)
+    for (name, kind), url in catalog.SERVICES.items():
         service = keystone.services.create(name, type=kind)
-        for interface in ("public", "internal"):
-            keystone.endpoints.create(service, url, interface=interface, region=layout.REGION)
+        for interface in catalog.INTERFACES:
+            regions = {catalog.OTHER_REGION: catalog.NOTHING_THERE} if elsewhere else {}
+            for region, listed in (
+                regions | {layout.REGION: catalog.listed(url, interface)}
+            ).items():
+                keystone.endpoints.create(service, listed, interface=interface, region=region)
 
 
 def cluster_templates() -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from lab import layout
+from lab import layout, tls
 from lab.build.debian import PROGRAMS_TREE
 from lab.processes import LabError, last_lines, wait_for
 
@@ -71,28 +71,28 @@ class Service:
 
 
 def environment() -> dict[str, str]:
-    """The caller's, without what would point a client at another cloud or at a proxy."""
+    """The caller's, without what would point a client at another cloud, proxy or CA."""
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("OS_") and not name.lower().endswith("_proxy")
+        if not name.startswith("OS_") and not name.lower().endswith(("_proxy", "_ca_bundle"))
     }
 
 
-def _openstack(name: str, url: str) -> Service:
-    command = layout.module_command("lab.serving", name, str(layout.CONFIGS / f"{name}.conf"))
-    return Service(name, tuple(command), url)
+def _openstack(name: str, url: str, venv: Path = layout.VENV) -> Service:
+    _, *arguments = layout.module_command("lab.serving", name, str(layout.CONFIGS / f"{name}.conf"))
+    return Service(name, (str(venv / "bin/python"), *arguments), url)
 
 
-def standins(instant: bool = False) -> Service:
-    command = layout.module_command("lab.standins.app", *(["--instant"] if instant else []))
-    return Service("stand-ins", tuple(command), layout.STANDINS)
+def _debian(name: str, url: str, *command: str) -> Service:
+    return Service(name, ("chroot", str(PROGRAMS_TREE), *command, f"/srv/etc/{name}.conf"), url)
 
 
-# What the two Debian programs see of the lab, inside their tree.
+# What the Debian programs see of the lab, inside their tree.
 CHROOT_MOUNTS = {
     "srv/mariadb": layout.DATABASE,
     "srv/registry": layout.REGISTRY_STORE,
+    "srv/spare-registry": layout.RUN / "spare-registry",
     "srv/etc": layout.CONFIGS,
 }
 MARIADB = Service(
@@ -106,17 +106,19 @@ MARIADB = Service(
     ),
     str(layout.DATABASE / "socket"),
 )
-REGISTRY = Service(
-    "registry",
-    ("chroot", str(PROGRAMS_TREE), "/usr/bin/docker-registry", "serve", "/srv/etc/registry.conf"),
-    f"http://{layout.REGISTRY}",
+REGISTRY, SPARE_REGISTRY = (
+    _debian(name, f"http://{address}", "/usr/bin/docker-registry", "serve")
+    for name, address in (("registry", layout.REGISTRY), ("spare-registry", layout.SPARE_REGISTRY))
 )
+PROXY = _debian("proxy", f"http://{layout.PROXY}", "/usr/bin/tinyproxy", "-d", "-c")
+TLS = _debian("tls", tls.front(layout.KEYSTONE), "/usr/sbin/haproxy", "-db", "-f")
 KEYSTONE = _openstack("keystone", layout.KEYSTONE)
 HEAT = _openstack("heat", layout.HEAT)
-MAGNUM = _openstack("magnum", layout.MAGNUM)
-ALL = (MARIADB, REGISTRY, KEYSTONE, HEAT, MAGNUM, standins())
+MAGNUM = _openstack("magnum", layout.MAGNUM, layout.MAGNUM_VENV)
+STANDINS = Service("stand-ins", tuple(layout.module_command("lab.standins.app")), layout.STANDINS)
+ALWAYS = (MARIADB, REGISTRY, SPARE_REGISTRY, PROXY, KEYSTONE, HEAT, MAGNUM, STANDINS)
 # The stand-ins are not among them: their records are in memory.
-RESTARTABLE = {service.name: service for service in (REGISTRY, KEYSTONE, HEAT, MAGNUM)}
+RESTARTABLE = {service.name: service for service in (REGISTRY, TLS, KEYSTONE, HEAT, MAGNUM)}
 ACTIONS = ("kill", "start", "pause", "resume")
 
 if __name__ == "__main__":

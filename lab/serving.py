@@ -1,29 +1,35 @@
 """Runs Keystone, Heat or Magnum as one process: serving.py NAME CONFIG_FILE
 
 The services are unchanged. An API shares its process with its engine, so that
-oslo.messaging's in-memory transport can do without a broker.
+oslo.messaging's in-memory transport can do without a broker. With Magnum 20 this file,
+and what it imports of the lab, runs on Python 3.9.
 """
 
 import importlib
 import sys
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
-from cheroot import wsgi
+from lab import layout, options
 
-from lab import layout
-
+FIRST_WITH_THREADS = 23
 MAGNUM_HANDLERS = (
     *("ca_conductor", "cluster_conductor", "conductor_listener", "credential_conductor"),
     *("federation_conductor", "indirection_api", "nodegroup_conductor"),
 )
 
 
+def _address(url: str) -> tuple[str, int]:
+    parts = urlsplit(url)
+    return str(parts.hostname), int(parts.port or 80)
+
+
 def serve(application: Any, url: str) -> None:
-    address = urlsplit(url)
-    where = (str(address.hostname), int(address.port or 80))
-    server = wsgi.Server(where, application, numthreads=32, request_queue_size=256, timeout=120)
-    server.safe_start()
+    from cheroot import wsgi
+
+    limits: dict[str, Any] = {"numthreads": 32, "request_queue_size": 256, "timeout": 120}
+    wsgi.Server(_address(url), application, **limits).safe_start()
 
 
 def keystone() -> None:
@@ -42,17 +48,23 @@ def heat() -> None:
 
 
 def magnum() -> None:
+    # As Magnum's own commands do. Before 23 it turns to eventlet there.
+    importlib.import_module("magnum.cmd")
     importlib.import_module("magnum.common.service").prepare_service(sys.argv)
     # Only now, since Magnum reads health_polling_interval when this is imported.
     from magnum.api import app
     from magnum.common import rpc_service
 
-    modules = (f"magnum.conductor.handlers.{name}" for name in MAGNUM_HANDLERS)
-    handlers = [importlib.import_module(module).Handler() for module in modules]
+    names = (f"magnum.conductor.handlers.{name}" for name in MAGNUM_HANDLERS)
+    handlers = [importlib.import_module(name).Handler() for name in names if find_spec(name)]
     conductor = rpc_service.Service.create("magnum-conductor", "lab", handlers, "magnum-conductor")
     conductor.create_periodic_tasks()
     conductor.start()
-    serve(app.load_app(), layout.MAGNUM)
+    if options.current().magnum >= FIRST_WITH_THREADS:
+        serve(app.load_app(), layout.MAGNUM)
+    else:
+        listener = importlib.import_module("eventlet").listen(_address(layout.MAGNUM))
+        importlib.import_module("eventlet.wsgi").server(listener, app.load_app(), log_output=False)
 
 
 if __name__ == "__main__":

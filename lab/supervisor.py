@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 
-from lab import configs, layout, seed, services, state
+from lab import catalog, configs, layout, options, seed, services, state, tls
 from lab.build import images
 from lab.build.debian import PROGRAMS_TREE
 from lab.machines import cgroups
@@ -18,16 +18,18 @@ from lab.network import fabric
 from lab.processes import LabError, progress, run, say
 
 
-def main(instant: bool) -> None:
+def main() -> None:
     state.record_supervisor()
     _prepare_namespaces()
     with progress("Starting MariaDB, Keystone, Heat, Magnum and the registry"):
         services.MARIADB.start()
+        if options.current().tls:
+            services.TLS.start()
         with pymysql.connect(unix_socket=services.MARIADB.address, user="root") as database:
             for name in ("keystone", "heat", "magnum"):
                 database.query(f"CREATE DATABASE {name}")
         tasks: list[Callable[[], object]] = [_start_keystone, _start_heat, _start_magnum]
-        tasks += [services.standins(instant).start, lambda: _start_registry(instant)]
+        tasks += [services.STANDINS.start, _start_registries]
         with ThreadPoolExecutor(len(tasks)) as pool:
             for task in [pool.submit(task) for task in tasks]:
                 task.result()
@@ -46,7 +48,7 @@ def _prepare_namespaces() -> None:
     linux.mount("proc", "/proc", "proc", linux.MS_RESTRICTED)
     # A /run of its own keeps the networks' namespaces out of the host's /run/netns.
     linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")
-    fabric.create_public()
+    fabric.create_public(closed_ports=tls.plain_ports() if options.current().tls else [])
     configs.write_all()
     for inside, directory in services.CHROOT_MOUNTS.items():
         directory.mkdir(exist_ok=True)
@@ -55,7 +57,8 @@ def _prepare_namespaces() -> None:
 
 
 def _manage(program: str, service: str, *arguments: str) -> None:
-    run(layout.VENV / "bin" / program, "--config-file", configs.path(service), *arguments)
+    venv = layout.MAGNUM_VENV if service == "magnum" else layout.VENV
+    run(venv / "bin" / program, "--config-file", configs.path(service), *arguments)
 
 
 def _start_keystone() -> None:
@@ -63,7 +66,7 @@ def _start_keystone() -> None:
     _manage("keystone-manage", "keystone", "db_sync")
     _manage("keystone-manage", "keystone", "fernet_setup", *as_root)
     _manage("keystone-manage", "keystone", "credential_setup", *as_root)
-    urls = [f"--bootstrap-{kind}-url={layout.KEYSTONE}/v3" for kind in ("public", "internal")]
+    urls = [f"--bootstrap-{kind}-url={catalog.keystone(kind)}" for kind in catalog.INTERFACES]
     account = [f"--bootstrap-password={layout.PASSWORD}", f"--bootstrap-region-id={layout.REGION}"]
     _manage("keystone-manage", "keystone", "bootstrap", *account, *urls)
     services.KEYSTONE.start()
@@ -80,15 +83,16 @@ def _start_magnum() -> None:
     services.MAGNUM.start()
 
 
-def _start_registry(instant: bool) -> None:
-    services.REGISTRY.start()
-    if not instant:
+def _start_registries() -> None:
+    for service in (services.REGISTRY, services.SPARE_REGISTRY, services.PROXY):
+        service.start()
+    if not options.current().instant:
         images.publish()
 
 
 if __name__ == "__main__":
     try:
-        main(instant="--instant" in sys.argv)
+        main()
     except LabError as error:
         say(str(error))
         sys.exit(1)

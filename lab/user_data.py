@@ -3,7 +3,9 @@
 import base64
 import email
 import io
+import json
 import tarfile
+import urllib.request
 
 import yaml
 
@@ -12,6 +14,13 @@ GZIP_MAGIC = b"\x1f\x8b"
 
 def parts(raw: bytes) -> dict[str, str]:
     found: dict[str, str] = {}
+    if raw.startswith(b"{"):
+        config = json.loads(raw)
+        for entry in config["storage"].pop("files"):
+            source = entry["contents"]["source"]
+            assert source.startswith("data:")
+            found |= _unpacked(entry["path"], urllib.request.urlopen(source).read())
+        return found | {"ignition": json.dumps(config, indent=1)}
     for number, part in enumerate(email.message_from_bytes(raw).walk()):
         content = part.get_payload(decode=True)
         if not isinstance(content, bytes):
@@ -31,11 +40,15 @@ def _written(entry: dict[str, str]) -> dict[str, str]:
     content = entry.get("content", "").encode()
     if entry.get("encoding") in ("b64", "base64"):
         content = base64.b64decode(content)
+    return _unpacked(entry["path"], content)
+
+
+def _unpacked(path: str, content: bytes) -> dict[str, str]:
     if not content.startswith(GZIP_MAGIC):
-        return {entry["path"]: content.decode(errors="replace")}
+        return {path: content.decode(errors="replace")}
     with tarfile.open(fileobj=io.BytesIO(content)) as archive:
         return {
-            f"{entry['path']}:{member.name}": file.read().decode(errors="replace")
+            f"{path}:{member.name}": file.read().decode(errors="replace")
             for member in archive
             if (file := archive.extractfile(member))
         }

@@ -31,7 +31,7 @@ pull_image() {
     local said options=(--hosts-dir /etc/containerd/certs.d)
     # Without it containerd 2 pulls in its daemon, which does not read that directory.
     [[ $(images pull --help) != *--local* ]] || options+=(--local)
-    said=$(images pull "${options[@]}" "$image" 2>&1 >/dev/null) ||
+    said=$(use_proxy && images pull "${options[@]}" "$image" 2>&1 >/dev/null) ||
         die "cannot pull $image: $(tail --lines=1 <<<"${said/ctr: /}")"
 }
 

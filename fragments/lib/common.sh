@@ -36,6 +36,14 @@ node_ip() { plain_field "$STATE/node.json" NODE_IP; }
 master_addresses() { jq --raw-output 'to_entries[] | select(.key | startswith("MASTER_")).value' "$STATE/node.json"; }
 is_master() { [[ $(setting role) == master ]]; }
 
+cni_directory() {
+    local directory
+    for directory in /opt/cni/bin /usr/lib/cni /usr/libexec/cni; do
+        [[ -x $directory/bridge ]] && echo "$directory" && return
+    done
+    return 1
+}
+
 # Until the node must report. Never less than half a minute, so that a step can be run by hand.
 seconds_left() {
     local left=$((${REPORT_BY:-$(setting report_by)} - EPOCHSECONDS))

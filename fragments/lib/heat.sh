@@ -1,22 +1,25 @@
 # shellcheck shell=bash
 # Calling Heat as one of its own users. Passwords and tokens stay off command lines.
+# shellcheck source=fragments/lib/proxy.sh
+source "$BUNDLE/fragments/lib/proxy.sh"
 
 # Heat writes this server's login here, through cloud-init or Ignition.
 SERVER_LOGIN=${STATE%/*}/heat-cfntools/cfn-init-data
 
-cloud_curl() {
+# cloud_curl OPTION... URL. The proxy is the second choice: then it sees no password that it
+# need not, and a node can still report that the proxy is wrong.
+cloud_curl() (
     local options=(--silent --show-error --connect-timeout 10 --max-time 60)
     [[ $(setting verify_ca) == true ]] || options+=(--insecure)
+    [[ ! $(proxy_variables) ]] || answers_directly "${!#}" || use_proxy
     curl "${options[@]}" --fail --header 'Accept: application/json' \
         --header 'Content-Type: application/json' "$@"
-}
+)
 
 # keystone_token LOGIN_FILE
 keystone_token() {
     local url headers
-    url=$(plain_field "$1" auth_url)
-    url=${url%/}
-    url="${url%/v3}/v3/auth/tokens?nocatalog"
+    url="$(setting keystone_url)/auth/tokens?nocatalog"
     headers=$(
         printf '{"auth": {"identity": {"methods": ["password"], "password": {"user":
             {"id": "%s", "password": "%s"}}}, "scope": {"project": {"id": "%s"}}}}' \

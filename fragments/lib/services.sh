@@ -6,6 +6,18 @@ service_names() { settings '.services | keys[]'; }
 # shellcheck disable=SC2016
 image_of() { settings --arg name "$1" '.services[$name]'; }
 
+try_pull() {
+    local said
+    said=$(timeout "$(seconds_left)" system-container pull "$1" 2>&1) && return
+    said=${said#error: }
+    # The registry has answered, and would answer the same again.
+    [[ ! $said =~ not\ found|401\ Unauthorized|403\ Forbidden|access\ denied|Proxy\ Authentication|x509: ]] || fail "$said"
+    echo "${said:-it is still downloading}"
+    return 1
+}
+
+pull() { wait_until 150 "the image $1" try_pull "$1"; }
+
 # One NAME=VALUE to a line.
 node_values() {
     jq --raw-output 'to_entries[] | "\(.key)=\(.value)"' "$STATE/node.json"

@@ -66,7 +66,7 @@ stays_up() {
 }
 
 activate() {
-    local slot=$CHECKOUTS/$name.$1 path
+    local slot=$CHECKOUTS/$name.$1 path said
     [[ $(readlink "$CHECKOUTS/$name") == "$name.$1" ]] || remove_host_files
     ln --symbolic --force --no-dereference "$name.$1" "$CHECKOUTS/$name"
     while IFS= read -r -d '' path; do
@@ -81,7 +81,8 @@ activate() {
         mkdir --parents "$TMPFILES"
         cp "$slot/$name.service" "$UNITS/"
         cp "$slot/tmpfiles-$name.conf" "$TMPFILES/$name.conf"
-        systemd-tmpfiles --create "$TMPFILES/$name.conf" || return
+        said=$(systemd-tmpfiles --create "$TMPFILES/$name.conf" 2>&1) ||
+            ! echo "error: cannot make what $name mounts: ${said##*$'\n'}" >&2 || return
         # This reloads systemd too.
         systemctl enable --quiet "$name" || return
     else

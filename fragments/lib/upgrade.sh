@@ -29,11 +29,14 @@ update_service() {
     forget_restarts
 }
 
+# What containerd reads only when it starts.
+containerd_settings() { cat "$1"/{host/etc/containerd/config.toml,cloud-ca.pem,proxy}; }
+
 # use_bundle DIRECTORY: gives the host that bundle's files and commands.
 use_bundle() {
-    local config=/etc/containerd/config.toml before
-    before=$(<"$config")
+    local before
+    before=$(containerd_settings "$STATE/current")
     bash "$1/fragments/steps/configure-host.sh"
-    [[ $(<"$config") == "$before" ]] || bash "$1/fragments/steps/start-containerd.sh"
+    [[ $(containerd_settings "$1") == "$before" ]] || bash "$1/fragments/steps/start-containerd.sh"
     ! is_master || systemctl try-restart k8s-containerized-approver k8s-containerized-etcd-follower
 }

@@ -2,6 +2,8 @@
 # Puts this bundle's files and commands on the host, and readies its kernel.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/proxy.sh
+source "$BUNDLE/fragments/lib/proxy.sh"
 
 chmod 700 "$STATE"
 # Heat leaves a copy of this server's login open to all.
@@ -15,8 +17,14 @@ for command in "${commands[@]}"; do
     ln --symbolic --force "$STATE/current/fragments/bin/$command" /usr/local/bin/
 done
 setting format_version >"$STATE/format"
-if [[ -f /usr/local/share/ca-certificates/openstack.crt ]]; then
-    update-ca-certificates
+proxy_variables | install -D --mode=600 /dev/stdin /etc/default/k8s-containerized-proxy
+
+mode=$(setting selinux_mode)
+if [[ $mode && -e /sys/fs/selinux/enforce ]]; then
+    setenforce "${mode/disabled/permissive}"
+    sed --in-place "s/^SELINUX=.*/SELINUX=${mode/disabled/permissive}/" /etc/selinux/config
+elif [[ $mode == enforcing ]]; then
+    fail "selinux_mode is enforcing, but this host has no SELinux"
 fi
 
 # Some are built in, and then there is nothing to load.

@@ -2,20 +2,13 @@
 # Gets from the package manager what the image lacks. An image that has it all downloads nothing.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
-
-CNI_PLUGINS=(bridge host-local loopback portmap)
-
-cni_directory() {
-    local directory
-    for directory in /opt/cni/bin /usr/lib/cni /usr/libexec/cni; do
-        [[ -x $directory/bridge ]] && echo "$directory" && return
-    done
-    return 1
-}
+# shellcheck source=fragments/lib/proxy.sh
+source "$BUNDLE/fragments/lib/proxy.sh"
 
 install_missing() {
     local apt=(timeout "$(seconds_left)" apt-get --quiet --yes -o DPkg::Lock::Timeout=60)
     export DEBIAN_FRONTEND=noninteractive
+    use_proxy
     # One source that is down need not matter, so only the install decides.
     "${apt[@]}" update 2>&1 | grep '^[EW]: Failed' | head --lines=1 >"$BUNDLE/apt.log" || true
     dpkg --force-confold --configure --pending
@@ -28,17 +21,11 @@ missing=()
 for command in containerd runc jq curl openssl iptables; do
     command -v "$command" >/dev/null || missing+=("$command")
 done
-cni_directory >/dev/null || missing+=(containernetworking-plugins)
+# Without apt-get they come from an image.
+cni_directory >/dev/null || ! command -v apt-get >/dev/null || missing+=(containernetworking-plugins)
 
 if ((${#missing[@]})); then
     command -v apt-get >/dev/null || fail "the image lacks ${missing[*]}, and has no apt-get to install that"
     echo "Installing ${missing[*]}"
     wait_until 120 "apt-get to install ${missing[*]}" install_missing
 fi
-
-directory=$(cni_directory)
-mkdir --parents /opt/cni/bin
-for plugin in "${CNI_PLUGINS[@]}"; do
-    [[ -x $directory/$plugin ]] || fail "the CNI plugin $plugin is not in $directory"
-    [[ -e /opt/cni/bin/$plugin ]] || ln --symbolic --force "$directory/$plugin" /opt/cni/bin/
-done

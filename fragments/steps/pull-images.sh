@@ -2,18 +2,8 @@
 # Pulls every image before any is needed, so that a bad one is named and a slow one harms nothing.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
-
-try_pull() {
-    local said
-    said=$(timeout "$(seconds_left)" system-container pull "$1" 2>&1) && return
-    said=${said#error: }
-    # The registry has answered, and would answer the same again.
-    [[ ! $said =~ not\ found|401\ Unauthorized|403\ Forbidden|access\ denied|x509: ]] || fail "$said"
-    echo "${said:-it is still downloading}"
-    return 1
-}
-
-pull() { wait_until 150 "the image $1" try_pull "$1"; }
+# shellcheck source=fragments/lib/services.sh
+source "$BUNDLE/fragments/lib/services.sh"
 
 pull_for_pods() { CONTAINERD_NAMESPACE=k8s.io pull "$1"; }
 

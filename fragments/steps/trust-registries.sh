@@ -1,11 +1,7 @@
 #!/bin/bash
-# Adds the CAs and the registries that this bundle's images may need. It takes none away.
+# Adds the registries that this bundle's images may need. It takes none away.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 
 cd "$BUNDLE/host"
-find . -type f \( -path './etc/containerd/certs.d/*' -o -path './usr/local/share/ca-certificates/*' \) \
-    -exec install -D --compare --mode=644 {} /{} \;
-if [[ -d usr/local/share/ca-certificates ]]; then
-    update-ca-certificates
-fi
+find . -type f -path './etc/containerd/certs.d/*' -exec install -D --compare --mode=644 {} /{} \;

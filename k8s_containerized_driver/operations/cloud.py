@@ -13,7 +13,7 @@ from urllib.parse import quote
 from keystoneauth1 import adapter, exceptions
 from keystoneclient.v3 import client as keystone
 
-from k8s_containerized_driver import conf
+from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.spec.cluster import Subnet
@@ -33,20 +33,45 @@ class Cloud:
         self._session = session
 
     def has_service(self, service_type: str) -> bool:
-        return bool(self._urls(service_type, conf.options().interface))
+        return bool(self._urls(service_type, magnum_api.interface(), magnum_api.region()))
+
+    def url(self, service_type: str, interface: str) -> str:
+        region = magnum_api.region()
+        urls = self._urls(service_type, interface, region)
+        if service_type == "identity":
+            # Regions share one Keystone, which may be listed in only one of them.
+            urls = (urls or self._urls(service_type, interface, None))[:1]
+        if not urls:
+            where = f" in the region {region}" if region else ""
+            raise Refused(f"The catalog has no {interface} endpoint of {service_type}{where}.")
+        if len(set(urls)) > 1 and not region:
+            raise Refused(
+                f"The catalog has several {interface} endpoints of {service_type}. "
+                f"The operator must choose a region, with [{conf.GROUP}] region_name."
+            )
+        return urls[0].rstrip("/")
+
+    def keystone_url(self, interface: str) -> str:
+        return re.sub(r"/v(2\.0|3)$", "", self.url("identity", interface)) + "/v3"
+
+    def keystone_url_for_nodes(self) -> str:
+        """Not the one in Heat's metadata, which on many clouds is the internal one."""
+        return self.keystone_url(conf.options().node_interface)
 
     def heat_url_for_nodes(self) -> str:
-        interface = conf.options().node_interface
-        if not (urls := self._urls("orchestration", interface)):
-            raise Refused(
-                f"The catalog has no {interface} endpoint of Heat for nodes to report to."
-            )
-        return urls[0].rstrip("/").replace(self._token.project_id, "{project_id}")
+        url = self.url("orchestration", conf.options().node_interface)
+        return url.replace(self.token.project_id, "{project_id}")
+
+    def images(self, filters: Document) -> list[Document]:
+        return self._list("image", "images", filters)
+
+    def image(self, name_or_id: str) -> Document:
+        found = self._get("image", f"images/{quote(name_or_id, safe='')}")
+        return found or self._only("image", "images", name_or_id)
 
     def image_id(self, name_or_id: str) -> str:
         """By ID from here on, since a name can pass to another image."""
-        image = self._get("image", f"images/{quote(name_or_id, safe='')}")
-        image = image or self._only("image", "images", name_or_id)
+        image = self.image(name_or_id)
         if image["status"] != "active":
             raise Refused(f"The image {name_or_id} is {image['status']}, not active.")
         return str(image["id"])
@@ -105,20 +130,23 @@ class Cloud:
         return keys
 
     @functools.cached_property
-    def _token(self) -> Any:
+    def token(self) -> Any:
         """From Keystone, since Magnum can be set to leave the catalog out of its copy."""
-        options = conf.options()
-        with _calling("identity"):
+
+        def validated(region: str | None) -> Any:
             client = keystone.Client(
-                session=self._session, interface=options.interface, region_name=options.region_name
+                session=self._session, interface=magnum_api.interface(), region_name=region
             )
             return client.tokens.validate(self._session.get_token())
 
-    def _urls(self, service_type: str, interface: str) -> tuple[str, ...]:
-        urls = self._token.service_catalog.get_urls(
-            service_type=service_type,
-            endpoint_type=interface,
-            region_name=conf.options().region_name,
+        with _calling("identity"):
+            with contextlib.suppress(exceptions.EndpointNotFound):
+                return validated(magnum_api.region())
+            return validated(None)
+
+    def _urls(self, service_type: str, interface: str, region: str | None) -> tuple[str, ...]:
+        urls = self.token.service_catalog.get_urls(
+            service_type=service_type, endpoint_type=interface, region_name=region
         )
         return tuple(urls or ())
 
@@ -139,9 +167,11 @@ class Cloud:
 
     def _get(self, service: str, path: str, query: Document | None = None) -> Document:
         """Empty if there is no such thing."""
-        options = conf.options()
         api = adapter.Adapter(
-            self._session, service, interface=options.interface, region_name=options.region_name
+            self._session,
+            service,
+            interface=magnum_api.interface(),
+            region_name=magnum_api.region(),
         )
         with _calling(service), contextlib.suppress(exceptions.NotFound):
             base = api.get_endpoint().rstrip("/")

@@ -15,7 +15,7 @@ from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import StackState
 from k8s_containerized_driver.rendering import definitions, records
 from k8s_containerized_driver.spec import cluster as spec
-from k8s_containerized_driver.spec import label_parsing, node_marks, template_fields
+from k8s_containerized_driver.spec import label_parsing, node_marks, proxy, template_fields
 from k8s_containerized_driver.spec.labels import Labels
 
 CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
@@ -107,7 +107,7 @@ def with_image(cloud: Cloud, described: spec.ClusterSpec) -> spec.ClusterSpec:
 
 
 def definition(described: spec.ClusterSpec) -> definitions.TemplateDefinition:
-    return definitions.for_distro(described.os_distro, conf.options().cloud_init_distros)
+    return definitions.for_distro(described.os_distro, conf.definitions())
 
 
 def parse_labels(
@@ -134,11 +134,11 @@ def _group(group: NodeGroup, image: str) -> spec.Group:
         raise Refused(f"The node group {group.name} has no flavor.")
     marks = magnum_api.node_marks(group)
     return spec.Group(
-        name=node_marks.value(group.name or "", "The node group's name becomes a Node's label. It"),
+        name=group.name or "",
         count=group.node_count,
         image=image,
         flavor=group.flavor_id,
-        role=node_marks.value(group.role or "", "The node group's role becomes a Node's label. It"),
+        role=group.role or "worker",
         uuid=None if group.is_default else str(group.uuid),
         node_labels=node_marks.labels(marks.get("node_labels")),
         node_taints=node_marks.taints(marks.get("node_taints")),
@@ -146,23 +146,29 @@ def _group(group: NodeGroup, image: str) -> spec.Group:
 
 
 def _site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
-    registries = template_fields.insecure_registries(
+    own = template_fields.insecure_registries(
         template.insecure_registry, "The template's insecure_registry"
-    ) + template_fields.insecure_registries(
-        ",".join(conf.options().insecure_registries), "The operator's option insecure_registries"
     )
     return spec.Site(
+        keystone_url=cloud.keystone_url_for_nodes(),
         heat_url=cloud.heat_url_for_nodes(),
-        insecure_registries=registries,
-        ca_bundle=_ca_bundle(magnum_api.CONF.drivers.openstack_ca_file),
+        insecure_registries=own + insecure_registries(),
+        ca_bundle=ca_bundle(),
         verify_ca=magnum_api.CONF.drivers.verify_ca,
         affinity_policy=magnum_api.CONF.cluster.nodes_affinity_policy,
+        proxy=proxy.of(template.as_dict()),
     )
 
 
-def _ca_bundle(path: str) -> str:
+def insecure_registries() -> tuple[str, ...]:
+    return template_fields.insecure_registries(
+        ",".join(conf.options().insecure_registries), "The operator's option insecure_registries"
+    )
+
+
+def ca_bundle() -> str:
     """Only the certificates: such a file sometimes holds a key as well."""
-    if not path:
+    if not (path := magnum_api.CONF.drivers.openstack_ca_file):
         return ""
     option = "The operator's option [drivers] openstack_ca_file"
     try:

@@ -39,6 +39,21 @@ def progress(heat: Heat, upgrade: StackState) -> str:
     return f"Upgrading: {done} of {len(waits)} stages are done.{at_work}"
 
 
+def waiting_for(heat: Heat, stack: StackState) -> str | None:
+    """Of a stack that is being made. It looks into no nested one, so it is cheap at any size."""
+    busy = [each for each in heat.resources(stack) if each.status.endswith("IN_PROGRESS")]
+    what = (
+        "the workers" if each.name == "kube_minions" else _master(stack, each) or each.name
+        for each in sorted(busy, key=lambda each: each.name)
+    )
+    return f"Waiting for {_listed(list(what))}." if busy else None
+
+
+def _master(stack: StackState, resource: Resource) -> str | None:
+    found = re.fullmatch(r"kube_master_(\d+)", resource.name)
+    return names.master(stack.name, found[1]) if found else None
+
+
 def _awaited_by_jobs(resources: list[Resource]) -> list[str]:
     """A condition that has timed out quotes the reports that it did get."""
     waits = {
@@ -67,8 +82,7 @@ def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Res
             if members := _not_complete(heat, minions) if minions else []:
                 yield from ((names.worker(stack.name, each.name), each) for each in members)
                 continue
-        master = re.fullmatch(r"kube_master_(\d+)", resource.name)
-        yield names.master(stack.name, master[1]) if master else None, resource
+        yield _master(stack, resource), resource
 
 
 def _not_complete(heat: Heat, stack: StackState) -> list[Resource]:

@@ -18,7 +18,7 @@ from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.kubernetes_api import KubernetesApi, Unreachable
 from k8s_containerized_driver.operations.status import catch_up
-from k8s_containerized_driver.spec.node_marks import OWN_PREFIX
+from k8s_containerized_driver.spec.node_marks import OWN_PREFIX, value_for
 
 # Each node's upkeep writes this.
 EXPIRY = "k8s-containerized/certificates-expire"
@@ -113,8 +113,8 @@ def of_nodes(nodes: Sequence[Document], wanted: Mapping[str, int]) -> Iterator[F
         yield Finding(f"{node['metadata']['name']}.Ready", str(ready), ready)
     groups = [node["metadata"].get("labels", {}).get(f"{OWN_PREFIX}nodegroup") for node in nodes]
     for name, count in wanted.items():
-        if groups.count(name) < count:
-            yield Finding(name, f"{groups.count(name)} of {count} nodes are registered", False)
+        if (present := groups.count(value_for(name))) < count:
+            yield Finding(name, f"{present} of {count} nodes are registered", False)
 
 
 def certificates(nodes: Sequence[Document], others: Mapping[str, datetime.datetime]) -> Finding:

@@ -11,7 +11,7 @@ from typing import Any
 from heatclient import client, exc
 from keystoneauth1 import exceptions
 
-from k8s_containerized_driver import conf
+from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.operations.clock import now
@@ -78,10 +78,9 @@ class _Unlogged:
 
 class Heat:
     def __init__(self, session: Any) -> None:
-        options = conf.options()
-        region = {"region_name": options.region_name} if options.region_name else {}
+        region = {"region_name": magnum_api.region()} if magnum_api.region() else {}
         self._client = client.Client(
-            "1", session=_Unlogged(session), interface=options.interface, **region
+            "1", session=_Unlogged(session), interface=magnum_api.interface(), **region
         )
 
     def create(self, stack: Stack, cluster_uuid: str) -> str:
@@ -151,6 +150,14 @@ class Heat:
             )
             for each in found
         ]
+
+    def attribute(self, stack: StackState, resource: str, name: str) -> Any:
+        with _calling(f"show the resource {resource} of stack {stack.name}"):
+            return self._client.resources.get(stack.path, resource).attributes.get(name)
+
+    def signal(self, stack: StackState, resource: str, body: dict[str, str]) -> None:
+        with _calling(f"take a signal for the stack {stack.name}"):
+            self._client.resources.signal(stack.path, resource, body)
 
     def delete(self, stack_id: str) -> None:
         """A stack that is gone already is no error."""

@@ -85,15 +85,19 @@ def _of_request(
 
 
 def _of_stack(heat: Heat, stack: StackState, action: str, output: str) -> Outcome:
+    warnings = stack.parameters.get("warnings", "") if action == "CREATE" else ""
     if not stack.has_ended:
-        return Outcome(f"{action}_IN_PROGRESS")
+        # The masters share the stack, and one look at it is enough.
+        shows = (action, output) == ("CREATE", "workers")
+        progress = failures.waiting_for(heat, stack) if shows else None
+        return Outcome(f"{action}_IN_PROGRESS", progress, warnings)
     outputs = heat.outputs(stack.id)
     members = nodes.from_output(outputs.get(output))
     complete = stack.state == "COMPLETE"
     return Outcome(
         status=f"{action}_{'COMPLETE' if complete else 'FAILED'}",
         reason=None if complete else failures.explain(heat, stack),
-        warnings=stack.parameters.get("warnings", "") if action == "CREATE" else "",
+        warnings=warnings,
         members=members if members or complete else None,
         api_address=outputs.get("api_address"),
     )

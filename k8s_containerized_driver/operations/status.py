@@ -115,8 +115,10 @@ def _overall(
 ) -> Outcome:
     found = [(group, by_group[group.uuid]) for group in groups]
     if running := [outcome for _, outcome in found if outcome.is_running]:
-        progress = next(filter(None, (outcome.reason for outcome in running)), None)
-        return Outcome(cluster.status, cluster.status_reason if action == "CREATE" else progress)
+        shown = next((outcome for outcome in running if outcome.reason), None)
+        if not shown:
+            return Outcome(cluster.status, cluster.status_reason if action == "CREATE" else None)
+        return Outcome(cluster.status, f"{shown.reason} {shown.warnings}".strip())
     failed = [
         outcome.reason if group.is_default else f"Node group {group.name}: {outcome.reason}"
         for group, outcome in found

@@ -13,9 +13,17 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec, Group
 
 # Nova's limit, which counts the base64.
 USER_DATA_LIMIT = 65535
-# Heat's own MIME parts and the server's login, with room for long URLs and names.
-HEAT_ADDS = 4600
 EXAMPLE_ADDRESS = "192.168.100.100"
+
+
+class TooLarge(Refused):
+    def __init__(self, role: roles.Role, size: int) -> None:
+        super().__init__(
+            f"A {role.name}'s user data would be {size} bytes, and Nova's limit is "
+            f"{USER_DATA_LIMIT}. Shorten the *_options labels, or have the operator point "
+            "[drivers] openstack_ca_file at a file that holds only this cloud's CAs."
+        )
+        self.size = size
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,10 @@ class Birth:
         ca_certificate: str,
         now: datetime.datetime,
     ) -> Birth:
+        if spec.labels.selinux_mode == "enforcing" and not definition.has_selinux:
+            raise Refused(
+                "The label selinux_mode is enforcing, but only Fedora CoreOS hosts have SELinux."
+            )
         files = bundle.for_bootstrap(
             spec, role, ca_certificate, deadlines(now, spec.timeout_minutes)
         )
@@ -91,14 +103,13 @@ class Birth:
         values |= {f"MASTER_{i}": EXAMPLE_ADDRESS for i in range(self.spec.masters.count)}
         seed = Seed(self.bundle, credentials, json.dumps(values), list(self.spec.ssh_keys))
         text = self.definition.user_data(seed)
-        size = (len(text.encode()) + HEAT_ADDS + 2) // 3 * 4
-        if size > USER_DATA_LIMIT:
-            raise Refused(
-                f"A {self.role.name}'s user data would be {size} bytes, and Nova's limit is "
-                f"{USER_DATA_LIMIT}. Shorten the *_options labels, or have the operator point "
-                "[drivers] openstack_ca_file at a file that holds only this cloud's CAs."
-            )
+        if size(text, self.definition) > USER_DATA_LIMIT:
+            raise TooLarge(self.role, size(text, self.definition))
         return text
+
+
+def size(user_data: str, definition: TemplateDefinition) -> int:
+    return (len(user_data.encode()) + definition.heat_adds + 2) // 3 * 4
 
 
 def deadlines(now: datetime.datetime, timeout_minutes: int) -> dict[str, int]:

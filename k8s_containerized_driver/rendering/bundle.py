@@ -1,6 +1,7 @@
 """A bundle: a list of steps, the fragments that they need, and all that they apply.
 
-It holds no secret, and nothing that differs between two nodes of a group.
+It holds nothing that differs between two nodes of a group, and no secret but the proxy's login,
+which every node needs.
 """
 
 from __future__ import annotations
@@ -35,7 +36,7 @@ def files(
     references = images.references(spec.labels)
     certificates = [certificate for service in services for certificate in service.certificates]
     host_files = host.files(spec, role)
-    found: dict[str, str] = {}
+    found = {"cloud-ca.pem": spec.site.ca_bundle, "proxy": host.proxy_variables(spec)}
     for service in services:
         found |= archive.under(f"exports/{service.name}", exports.render(service, ca_certificate))
     if role is roles.MASTER:
@@ -54,6 +55,8 @@ def files(
         "snapshot_hours": spec.labels.etcd_snapshot_hours,
         "snapshot_count": spec.labels.etcd_snapshot_count,
         "services": {service.name: references[service.image] for service in services},
+        "selinux_mode": spec.labels.selinux_mode or "",
+        "cni_image": references[images.CNI_PLUGINS],
         "pod_images": [references[name] for name in role.pod_images],
         "certificates": [dataclasses.asdict(certificate) for certificate in certificates],
         **(more_settings or {}),
@@ -65,6 +68,7 @@ def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
     return {
         "format_version": FORMAT_VERSION,
         "role": role.name,
+        "keystone_url": spec.site.keystone_url,
         "heat_url": spec.site.heat_url,
         "verify_ca": spec.site.verify_ca,
         "api_proxy": s.API_PROXY,
@@ -89,7 +93,7 @@ def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
 
     Workers can read the second, so it has only the driver's own code and no service's flags.
     """
-    needed = ["bin/run-steps", "bin/wc_notify", "lib/common.sh", "lib/heat.sh"]
+    needed = ["bin/run-steps", "bin/wc_notify", "lib/common.sh", "lib/heat.sh", "lib/proxy.sh"]
     needed += [f"steps/{step}.sh" for step in (*roles.FIRST_STEPS, roles.FETCH_STEP)]
     fetched = {
         name: text

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import abc
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import assets
 
 STATE = "/var/lib/k8s-containerized"
 BOOTSTRAP_UNIT = "k8s-containerized-bootstrap.service"
+COREOS_FILES = {"host/network-manager.conf": "/etc/NetworkManager/conf.d/90-k8s-containerized.conf"}
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,15 @@ class Seed:
     bundle: object  # an archive
     credentials: object  # an archive
     node_json: object
-    ssh_keys: object
+    ssh_keys: list[str]
 
 
 class TemplateDefinition(abc.ABC):
     # Stands before the document, which is JSON.
     header: str
+    has_selinux: bool
+    # The bytes that Heat adds, the server's login among them, with room for long URLs and names.
+    heat_adds: int
 
     @abc.abstractmethod
     def document(self, seed: Seed) -> dict[str, object]: ...
@@ -41,6 +46,8 @@ class TemplateDefinition(abc.ABC):
 
 class CloudInitDefinition(TemplateDefinition):
     header = "#cloud-config\n"
+    has_selinux = False
+    heat_adds = 4600
 
     def document(self, seed: Seed) -> dict[str, object]:
         private = {"encoding": "b64", "permissions": "0600"}
@@ -61,12 +68,70 @@ class CloudInitDefinition(TemplateDefinition):
         }
 
 
-DEFINITIONS: dict[str, TemplateDefinition] = {"k8s-containerized": CloudInitDefinition()}
+class IgnitionDefinition(TemplateDefinition):
+    """Fedora CoreOS. It has all that the fragments need, but for the CNI plugins."""
+
+    header = ""
+    has_selinux = True
+    heat_adds = 2600
+
+    def document(self, seed: Seed) -> dict[str, object]:
+        archives = {"bundle": seed.bundle, "credentials": seed.credentials}
+        sources = {
+            **{
+                f"{STATE}/seed/{name}.tar.gz": _joined("data:;base64,", text)
+                for name, text in archives.items()
+            },
+            f"{STATE}/node.json": _joined("data:,", _url_escaped(seed.node_json)),
+        }
+        files = [
+            {"path": path, "mode": 0o600, "contents": {"source": source}}
+            for path, source in sources.items()
+        ]
+        files += [
+            {
+                "path": path,
+                "mode": 0o644,
+                "contents": {"source": "data:," + quote(assets.text(name))},
+            }
+            for name, path in COREOS_FILES.items()
+        ]
+        unit = assets.text(f"host/{BOOTSTRAP_UNIT}")
+        # Zincati would reboot nodes with no drain, and Docker drops forwarded packets.
+        masked = ("zincati.service", "docker.service", "docker.socket")
+        units = [
+            {"name": BOOTSTRAP_UNIT, "enabled": True, "contents": unit},
+            *({"name": name, "mask": True} for name in masked),
+        ]
+        users = [{"name": "core", "sshAuthorizedKeys": list(dict.fromkeys(seed.ssh_keys))}]
+        return {
+            "ignition": {"version": "3.3.0"},
+            "passwd": {"users": users if seed.ssh_keys else []},
+            "storage": {"files": files},
+            "systemd": {"units": units},
+        }
+
+
+def _joined(start: str, value: object) -> object:
+    return start + value if isinstance(value, str) else {"list_join": ["", [start, value]]}
+
+
+def _url_escaped(node_json: object) -> object:
+    """Heat has no function for that, but the JSON holds only a name, addresses and IDs."""
+    escapes = {character: quote(character) for character in '{}" '}
+    if isinstance(node_json, str):
+        return node_json.translate(str.maketrans(escapes))
+    return {"str_replace": {"template": node_json, "params": escapes}}
+
+
+CLOUD_INIT, IGNITION = CloudInitDefinition(), IgnitionDefinition()
 DEFAULT_OS_DISTRO = "k8s-containerized"
+DEFINITIONS = {DEFAULT_OS_DISTRO: CLOUD_INIT, "k8s-containerized-coreos": IGNITION}
 
 
-def for_distro(os_distro: str, also_cloud_init: Sequence[str] = ()) -> TemplateDefinition:
-    known = dict.fromkeys(also_cloud_init, DEFINITIONS[DEFAULT_OS_DISTRO]) | DEFINITIONS
+def for_distro(
+    os_distro: str, known: Mapping[str, TemplateDefinition] = DEFINITIONS
+) -> TemplateDefinition:
     for name, definition in known.items():
         if name.lower() == os_distro.strip().lower():
             return definition

@@ -11,7 +11,7 @@ from k8s_containerized_driver.rendering.stack import Stack
 from k8s_containerized_driver.spec import cluster
 from k8s_containerized_driver.spec.label_parsing import Parsed
 
-SITE = cluster.Site(heat_url="https://heat.example/v1/{project_id}")
+SITE = cluster.Site("https://keystone.example/v3", "https://heat.example/v1/{project_id}")
 
 
 def stack(

@@ -18,7 +18,7 @@ from k8s_containerized_driver.rendering import (
     roles,
 )
 from k8s_containerized_driver.rendering.stack import Stack
-from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec import names, node_marks
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 JOB_PREFIX = "job_"
@@ -126,7 +126,7 @@ def _jobs(spec: ClusterSpec, change: Change) -> list[jobs.Job]:
         "members": [member.index for member in change.members],
         "dead": list(change.dead),
         "cluster": spec.uuid[:8],
-        "group_names": list(change.group_names),
+        "group_names": list(map(node_marks.value_for, change.group_names)),
     }
 
     def job(name: str, step: str, seconds: int, *after: str) -> jobs.Job:

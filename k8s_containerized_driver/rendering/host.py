@@ -7,7 +7,7 @@ import json
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.roles import Role
 from k8s_containerized_driver.spec import images
-from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec
 
 UNITS = "/etc/systemd/system"
 # From templates/host, as they are. A unit goes where units go.
@@ -16,9 +16,11 @@ PLACES = {
     "sysctl.conf": "/etc/sysctl.d/90-k8s-containerized.conf",
     "flannel.link": "/etc/systemd/network/10-flannel.link",
     "no-unattended-upgrades.conf": "/etc/apt/apt.conf.d/90k8s-containerized",
+    "containerd-proxy.conf": f"{UNITS}/containerd.service.d/proxy.conf",
     "etcd-has-data.conf": f"{UNITS}/etcd.service.d/has-data.conf",
 }
 REGISTRIES = "/etc/containerd/certs.d"
+NEVER_BY_PROXY = ("localhost", "127.0.0.1", "::1", "169.254.169.254", ".svc", f".{DNS_DOMAIN}")
 
 
 def files(spec: ClusterSpec, role: Role) -> dict[str, str]:
@@ -33,9 +35,21 @@ def files(spec: ClusterSpec, role: Role) -> dict[str, str]:
     )
     for registry in spec.site.insecure_registries:
         found[f"{REGISTRIES}/{registry}/hosts.toml"] = _insecure(registry)
-    if spec.site.ca_bundle:
-        found["/usr/local/share/ca-certificates/openstack.crt"] = spec.site.ca_bundle
     return found
+
+
+def proxy_variables(spec: ClusterSpec) -> str:
+    """NAME=VALUE lines, in both cases. The node adds the addresses that only Heat knows."""
+    if not (proxy := spec.site.proxy):
+        return ""
+    ranges = (
+        spec.node_range,
+        spec.labels.flannel_network_cidr,
+        spec.labels.service_cluster_ip_range,
+    )
+    direct = (*proxy.exceptions, *NEVER_BY_PROXY, *map(str, ranges))
+    variables = {**proxy.urls, "no_proxy": ",".join(dict.fromkeys(direct))}
+    return "".join(f"{name}={text}\n{name.upper()}={text}\n" for name, text in variables.items())
 
 
 def _insecure(registry: str) -> str:

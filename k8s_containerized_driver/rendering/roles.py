@@ -33,13 +33,14 @@ class Role:
     host_files: tuple[str, ...]
 
 
-FIRST_STEPS = ("configure-host", "check-clock", "install-packages")
+FIRST_STEPS = ("trust-cloud", "configure-host", "check-clock", "install-packages")
 # A master has more than fits in user data, and gets the rest from Heat at this step.
 FETCH_STEP = "fetch-fragments"
 _INSTALL = (
     "block-metadata",
     "start-containerd",
     "pull-images",
+    "install-cni-plugins",
     "install-credentials",
     "install-services",
 )
@@ -48,13 +49,14 @@ _FRAGMENTS = (
     *("bin/agent", "bin/block-addresses", "bin/register-again", "bin/run-steps"),
     *("bin/system-container", "bin/upkeep", "bin/wc_notify"),
     *("lib/checkout.sh", "lib/common.sh", "lib/fill-template.jq", "lib/heat.sh"),
-    *("lib/kubernetes.sh", "lib/services.sh", "lib/slots.sh", "lib/template-values.jq"),
+    *("lib/kubernetes.sh", "lib/proxy.sh", "lib/services.sh", "lib/slots.sh"),
+    "lib/template-values.jq",
 )
 _HOST_FILES = (
     *("modules.conf", "sysctl.conf", "flannel.link", "var-lib-containers-atomic.mount"),
     *("k8s-containerized-agent.service", "k8s-containerized-metadata.service"),
     *("k8s-containerized-upkeep.service", "k8s-containerized-upkeep.timer"),
-    "no-unattended-upgrades.conf",
+    *("containerd-proxy.conf", "no-unattended-upgrades.conf"),
 )
 
 MASTER = Role(

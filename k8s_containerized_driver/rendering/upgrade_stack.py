@@ -11,7 +11,7 @@ from k8s_containerized_driver.rendering import archive, bundle, jobs, records, r
 from k8s_containerized_driver.rendering.stack import TEMPLATE_VERSION, Stack
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
-CHECK_WORKER = ("check-node", "trust-registries", "pull-images")
+CHECK_WORKER = ("check-node", "trust-cloud", "trust-registries", "pull-images")
 CHECK_MASTER = ("check-control-plane", *CHECK_WORKER)
 CONTROL_PLANE = ("snapshot-etcd", "upgrade-control-plane")
 NODE = ("check-masters-version", "drain-self", "upgrade-node", "wait-until-ready", "uncordon-self")

@@ -10,6 +10,7 @@ from ipaddress import IPv4Address, IPv4Network
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import names, node_marks
 from k8s_containerized_driver.spec.labels import Labels
+from k8s_containerized_driver.spec.proxy import Proxy
 
 DEFAULT_API_PORT = 6443
 DEFAULT_TIMEOUT_MINUTES = 60
@@ -60,12 +61,14 @@ class Group:
 class Site:
     """What the operator and the cloud decide."""
 
-    # As nodes reach it, with {project_id} where their own project goes.
+    # Both as nodes reach them. Heat's has {project_id} where their own project goes.
+    keystone_url: str
     heat_url: str
     insecure_registries: tuple[str, ...] = ()
     ca_bundle: str = ""
     verify_ca: bool = True
     affinity_policy: str = "soft-anti-affinity"
+    proxy: Proxy | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ OBSOLETE = (
     *("container_runtime", "containerd_*", "cgroup_driver", "use_podman", "docker_volume_type"),
     *("hyperkube_prefix", "heat_container_agent_tag", "ostree_*", "helm_client_*", "tiller_*"),
     *("flannel_cni_tag", "heapster_enabled", "influx_grafana_dashboard_enabled", "draino_tag"),
-    *("prometheus_monitoring", "cert_manager_api", "system_pods_*", "selinux_mode"),
+    *("prometheus_monitoring", "cert_manager_api", "system_pods_*"),
 )
 NOT_PROVIDED = (
     *("auto_healing_*", "auto_scaling_enabled", "autoscaler_tag", "max_node_count", "calico_*"),
@@ -19,14 +19,8 @@ NOT_PROVIDED = (
 )
 # These tighten security. Ignoring one would leave a cluster more open than its owner thinks.
 SAFEGUARDS = {
-    "selinux_mode": ("enforcing", "the supported hosts have no SELinux"),
-    "kube_image_digest": ("?*", "each image has a digest of its own, which image_digests takes"),
+    "kube_image_digest": "each image has a digest of its own, which image_digests takes",
 }
-
-
-def why_refused(name: str, value: str) -> str | None:
-    pattern, reason = SAFEGUARDS.get(name, ("", None))
-    return reason if fnmatchcase(value.lower(), pattern) else None
 
 
 def why_ignored(name: str) -> str | None:

@@ -21,6 +21,7 @@ NEAR_MISS = 0.85
 INHERITED = (
     *("kube_tag", "container_infra_prefix", "image_digests"),
     *("master_lb_allowed_cidrs", "master_lb_floating_ip_enabled", "admission_control_list"),
+    "selinux_mode",
 )
 QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 CLIENT_RULE = (
@@ -140,7 +141,7 @@ def _ignored(foreign: Mapping[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for name, text in sorted(foreign.items()):
         _refuse_swallowed_label(name, text)
-        if cannot := foreign_labels.why_refused(name, text):
+        if cannot := foreign_labels.SAFEGUARDS.get(name):
             raise Refused(f"The label {name} cannot be honoured: {cannot}. Remove it.")
         reason = foreign_labels.why_ignored(name)
         if not reason and (meant := difflib.get_close_matches(name, DECLARED, 1, NEAR_MISS)):

@@ -52,7 +52,11 @@ class Labels:
     pause_tag: str | None = _tag("pause")
     flannel_tag: str = _tag("flannel", "v0.28.9")
     haproxy_tag: str = _tag("haproxy", "3.2-alpine")
-    cni_plugins_tag: str = _tag("CNI plugins'", "v1.9.1-build20260819")
+    cni_plugins_tag: str = _label(
+        kinds.IMAGE_TAG,
+        "v1.9.1-build20260819",
+        "The tag of the image that a new Fedora CoreOS host takes the CNI plugins from.",
+    )
     image_digests: tuple[str, ...] = _label(
         kinds.PINS,
         (),
@@ -72,6 +76,12 @@ class Labels:
     )
     etcd_volume_type: str | None = _label(
         kinds.NAME, None, "The etcd volumes' Cinder type.", fixed=True
+    )
+    selinux_mode: str | None = _label(
+        kinds.choice("enforcing", "permissive", "disabled"),
+        None,
+        "SELinux on Fedora CoreOS hosts, where disabled gives permissive. By default, as the "
+        "image has it. Other hosts have none, so there enforcing is refused.",
     )
     min_node_count: int = _label(
         kinds.integer(0, 1000), 0, "The fewest default workers that Magnum lets a resize ask for."

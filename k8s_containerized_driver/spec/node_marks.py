@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -60,6 +61,14 @@ def value(text: str, subject: str) -> str:
     if text and not re.fullmatch(_NAME, text):
         raise Refused(f"{subject} is {text[:70]!r}, but Kubernetes takes {_RULE}.")
     return text
+
+
+def value_for(name: str) -> str:
+    """For a group's name or role, of which Magnum accepts any. Most stay as they are."""
+    if re.fullmatch(_NAME, name):
+        return name
+    start = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:50]
+    return f"{start}-{hashlib.sha256(name.encode()).hexdigest()[:8]}".lstrip("-")
 
 
 def _key(text: str, kind: str) -> str:

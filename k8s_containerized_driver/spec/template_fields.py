@@ -1,4 +1,4 @@
-"""The fields of a cluster template that the driver has no use for, or cannot honour."""
+"""Which of a cluster template's fields the driver honours, refuses or ignores."""
 
 from __future__ import annotations
 
@@ -7,27 +7,42 @@ import re
 from collections.abc import Mapping
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import values
+from k8s_containerized_driver.spec import proxy, values
 
+# What the driver, or Magnum for it, does as the template says. A test holds these lists to
+# Magnum's own, so that no field of a new release is ignored in silence.
+HONOURED = (
+    *("apiserver_port", "cluster_distro", "coe", "dns_nameserver", "driver", "labels"),
+    *("external_network_id", "fixed_network", "fixed_subnet", "floating_ip_enabled"),
+    *("flavor_id", "master_flavor_id", "image_id", "keypair_id", "master_lb_enabled"),
+    *("http_proxy", "https_proxy", "no_proxy", "insecure_registry"),
+    *("name", "public", "hidden", "tags"),
+)
+# Each with the values that it may have, and the reason.
 REFUSED = {
-    "tls_disabled": "the API is always behind TLS",
-    "http_proxy": "this driver does not configure proxies yet",
-    "https_proxy": "this driver does not configure proxies yet",
+    "tls_disabled": ((), "the API is always behind TLS"),
+    "network_driver": (("flannel",), "this driver has only flannel"),
+    "server_type": (("vm",), "this driver makes only virtual machines"),
 }
-IGNORED = ("docker_volume_size", "no_proxy", "registry_enabled", "volume_driver")
+# Each with the values that raise no warning. containerd uses overlays anyway.
+IGNORED = {
+    "docker_storage_driver": ("overlay", "overlay2"),
+    "docker_volume_size": (),
+    "registry_enabled": (),
+    "volume_driver": (),
+}
 
 
 def check(fields: Mapping[str, object]) -> tuple[str, ...]:
     """Returns the warnings."""
-    for name, reason in REFUSED.items():
-        if fields.get(name):
-            raise Refused(f"The cluster template sets {name}, but {reason}.")
-    if (driver := fields.get("network_driver") or "flannel") != "flannel":
-        raise Refused(f"The template's network_driver is {driver}; this driver has only flannel.")
-    ignored = [name for name in IGNORED if fields.get(name)]
-    # The client's default, and what containerd uses anyway.
-    if fields.get("docker_storage_driver") not in (None, "", "overlay", "overlay2"):
-        ignored.append("docker_storage_driver")
+    for name, (allowed, reason) in REFUSED.items():
+        if fields.get(name) and fields[name] not in allowed:
+            raise Refused(f"The template's {name} is {fields[name]}, but {reason}.")
+    ignored = [
+        name for name, quiet in IGNORED.items() if fields.get(name) and fields[name] not in quiet
+    ]
+    if fields.get("no_proxy") and not any(map(fields.get, proxy.FIELDS)):
+        ignored.append("no_proxy")
     return (f"Fields ignored by this driver: {', '.join(ignored)}.",) if ignored else ()
 
 

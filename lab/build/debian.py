@@ -22,12 +22,12 @@ CLOUD_IMAGE_PACKAGES = (
 RUNTIME_PACKAGES = ("containerd", "runc", "containernetworking-plugins", "iptables", "jq")
 PROGRAM_PACKAGES = (
     *("mariadb-server-core", "docker-registry", "etcd-server", "etcd-client", "haproxy"),
-    *("busybox-static", "mount", "iptables", "nftables", "iproute2", "curl", "jq"),
+    *("busybox-static", "mount", "iptables", "nftables", "iproute2", "curl", "jq", "tinyproxy-bin"),
 )
 
 
 def build_node_tree() -> None:
-    packages = CLOUD_IMAGE_PACKAGES + RUNTIME_PACKAGES
+    packages = (*CLOUD_IMAGE_PACKAGES, *RUNTIME_PACKAGES, "ignition")
 
     def build(directory: Path) -> None:
         download = f"mkdir /mirror && cd /mirror && apt-get download {' '.join(RUNTIME_PACKAGES)}"
@@ -41,7 +41,7 @@ def build_node_tree() -> None:
 def build_programs_tree() -> None:
     build_once(
         "programs",
-        "Fetching MariaDB, etcd, haproxy and a registry from Debian",
+        "Fetching MariaDB, etcd, haproxy, a proxy and a registry from Debian",
         [RELEASE, *PROGRAM_PACKAGES],
         lambda _: _bootstrap(PROGRAMS_TREE, PROGRAM_PACKAGES),
     )

@@ -13,7 +13,7 @@ from pathlib import Path
 from lab import layout
 from lab.build import conda, oci
 from lab.build.cache import build_once, fingerprint, stamp_of
-from lab.build.debian import PROGRAMS_TREE
+from lab.build.debian import NODE_TREE, PROGRAMS_TREE
 from lab.build.oci import Link, Program
 from lab.processes import LabError
 
@@ -23,6 +23,7 @@ COREDNS_TAG = "v1.8.4"
 ETCD_TAG = "3.5.16"
 HAPROXY_TAG = "3.0"
 PAUSE_TAG = "busybox"
+CNI_PLUGINS_TAG = "1.1.1"
 
 FLANNELD_STANDIN = layout.SOURCE / "standins" / "flanneld.sh"
 # cap_net_bind_service=ep, which upstream's kube-apiserver carries.
@@ -50,6 +51,7 @@ def tag_labels() -> dict[str, str]:
     """The labels that choose the lab's images, which are tagged as what they are."""
     flanneld = real_flanneld()
     return {
+        "cni_plugins_tag": CNI_PLUGINS_TAG,
         "coredns_tag": COREDNS_TAG,
         "etcd_tag": ETCD_TAG,
         "flannel_tag": f"real-{fingerprint([flanneld])[:8]}" if flanneld else "stand-in",
@@ -95,6 +97,7 @@ def _images() -> Iterator[Image]:
     yield Image(f"flannel:{tag_labels()['flannel_tag']}", "/opt/bin/flanneld", _flannel)
     yield Image(f"coredns:{COREDNS_TAG}", "/coredns", _coredns)
     yield Image(f"pause:{PAUSE_TAG}", "/pause", _pause)
+    yield Image(f"hardened-cni-plugins:{CNI_PLUGINS_TAG}", "/opt/cni/bin/bridge", _cni_plugins)
     yield Image("busybox:latest", "/bin/sh", busybox_files)
 
 
@@ -121,6 +124,11 @@ def busybox_files() -> Files:
 def _pause() -> Files:
     # No package has upstream's pause. This does its job: hold the pod's namespaces.
     return busybox_files() | {"/pause": "#!/bin/sh\nexec sleep infinity\n"}
+
+
+def _cni_plugins() -> Files:
+    names = ("bridge", "host-local", "loopback", "portmap")
+    return {f"/opt/cni/bin/{name}": Program(NODE_TREE / "usr/lib/cni" / name) for name in names}
 
 
 def _coredns() -> Files:

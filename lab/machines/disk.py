@@ -1,4 +1,4 @@
-"""A server's disk: its changes to the node image, seeded for cloud-init."""
+"""A server's disk: its changes to the node image, seeded for cloud-init or Ignition."""
 
 import json
 import os
@@ -18,18 +18,24 @@ MASKED_UNITS = (
 )
 
 
-def create(record: Record, volumes: list[str], bare: bool) -> None:
+def create(record: Record, volumes: list[str], image: str) -> None:
     upper, var_lib = record.directory / "upper", record.directory / "var-lib"
     shutil.copytree(layout.SOURCE / "node_image", upper, copy_function=shutil.copyfile)
+    if image == "node-coreos":
+        changes = layout.SOURCE / "coreos_image"
+        shutil.copytree(changes, upper, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        _seed_ignition(record, upper)
     for path in (upper, *upper.rglob("*")):
         path.chmod(0o755 if path.is_dir() or path.read_text().startswith("#!") else 0o644)
     for unit in MASKED_UNITS:
         (upper / "etc/systemd/system" / unit).symlink_to("/dev/null")
-    _write(upper / "etc/machine-id", record.id.replace("-", "") + "\n")
+    # Ignition enables units by presets, which systemd applies only while there is no such ID.
+    machine_id = "uninitialized" if image == "node-coreos" else record.id.replace("-", "")
+    _write(upper / "etc/machine-id", machine_id + "\n")
     # Nothing answers there, so a look-up fails at once and no query aims outside the lab.
     _write(upper / "etc/resolv.conf", f"nameserver {layout.CLOUD_ADDRESS}\n")
     _write(upper / "etc/apt/sources.list", f"deb [trusted=yes] {layout.DEBIAN_MIRROR} ./\n")
-    if bare:
+    if image == "node-bare":
         _write(upper / "etc/lab-purge", "\n".join(debian.RUNTIME_PACKAGES))
 
     # containerd's overlays cannot live on an overlay. All of /var/lib is one mount, so that
@@ -66,6 +72,17 @@ def _seed(record: Record, seed: Path) -> None:
     _write(seed / "network-config", json.dumps({"version": 2, "ethernets": {"eth0": interface}}))
     shutil.copyfile(record.user_data, seed / "user-data")
     seed.chmod(0o700)
+
+
+def _seed_ignition(record: Record, upper: Path) -> None:
+    """Ignition is given a file, and never asks a metadata service."""
+    _write(upper / "lab/config.ign", record.user_data.read_text())
+    _write(upper / "lab/product_uuid", record.id + "\n")
+    nic = record.nic
+    _write(
+        upper / "etc/systemd/network/10-lab.network",
+        f"[Match]\nName=eth0\n[Network]\nAddress={nic.address}\nGateway={nic.gateway}\n",
+    )
 
 
 def _write(path: Path, text: str) -> None:

@@ -103,7 +103,7 @@ def _become_init(hierarchies: list[cgroups.Hierarchy], console: str) -> int:
     linux.make_current_directory_the_root()
     linux.mount("none", "/", flags=linux.MS_REC | linux.MS_SHARED)
     os.setsid()
-    arguments = ["/sbin/init"]
+    arguments = ["/lab/init" if Path("/lab/init").exists() else "/sbin/init"]
     if hierarchies[0].mount_name:
         arguments += ["systemd.unified_cgroup_hierarchy=0", "SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1"]
     os.execve(arguments[0], arguments, {"container": "lab", "PATH": PATH, "TERM": "dumb"})

@@ -27,15 +27,26 @@ class Segment:
     ports: tuple[firewall.Port, ...]
 
 
-def create_public() -> None:
+def create_public(closed_ports: list[int]) -> None:
     """The lab's namespace gets no default route, and so nothing can leave it."""
     _ip(
         None,
         "link set lo up",
         "link add public address 02:00:00:00:00:01 type bridge",
         f"address add {layout.CLOUD_ADDRESS}/{PREFIX_LENGTH} dev public",
+        f"address add {layout.INTERNAL_ADDRESS}/32 dev lo",
         "link set public up",
     )
+    closed = [
+        f"ip daddr {layout.INTERNAL_ADDRESS}",
+        *(f"tcp dport {port}" for port in closed_ports),
+    ]
+    commands = [
+        "add table ip lab",
+        "add chain ip lab input { type filter hook input priority 0; }",
+        *(f"add rule ip lab input iifname public {match} reject" for match in closed),
+    ]
+    run("nft", "--file", "-", input="\n".join(commands) + "\n")
 
 
 def apply(segment: Segment) -> None:

@@ -123,5 +123,5 @@ def listing(table: Table) -> list[Document]:
 
 
 def version(identifier: str, path: str, **more: str) -> Document:
-    links = [{"rel": "self", "href": layout.STANDINS + path}]
+    links = [{"rel": "self", "href": flask.request.host_url.rstrip("/") + path}]
     return {"id": identifier, "status": "CURRENT", "links": links, **more}

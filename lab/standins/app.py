@@ -1,14 +1,14 @@
 """Serves the stand-in APIs, and the Debian mirror of the image `node-bare`."""
 
 import logging
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import flask
 from werkzeug.exceptions import HTTPException
+from werkzeug.middleware.proxy_fix import ProxyFix
 
-from lab import layout, serving
+from lab import layout, options, serving
 from lab.build import debian
 from lab.standins import api, cinder, glance, neutron, neutron_state, nova, nova_servers, octavia
 from lab.standins.api import ApiError, Document
@@ -21,6 +21,7 @@ NOVA_FAULTS = {400: "badRequest", 403: "forbidden", 404: "itemNotFound", 409: "c
 def create(instant: bool) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=debian.MIRROR, static_url_path="/debian")
     app.config["INSTANT"] = instant
+    app.wsgi_app = ProxyFix(app.wsgi_app)  # type: ignore[method-assign]
     for module in (cinder, glance, neutron, nova, nova_servers, octavia):
         app.register_blueprint(module.routes)
     tokens = api.Tokens()
@@ -64,4 +65,4 @@ def _unknown_call(error: HTTPException) -> tuple[Document, int]:
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    serving.serve(create(instant="--instant" in sys.argv), layout.STANDINS)
+    serving.serve(create(options.current().instant), layout.STANDINS)

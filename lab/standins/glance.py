@@ -9,22 +9,25 @@ from lab.standins.api import Document
 
 routes = flask.Blueprint("glance", __name__, url_prefix="/image")
 IMAGES = api.Table("Image")
+PROPERTIES = ("os_distro", "magnum_driver")
 
 
 class Behaviour(enum.StrEnum):
     BOOT = "node"
     BOOT_WITHOUT_RUNTIME = "node-bare"
+    BOOT_BY_IGNITION = "node-coreos"
     ANSWER_AT_ONCE = "instant"
     NEVER_ANSWER = "silent"
 
 
 def seed() -> None:
     for behaviour in Behaviour:
+        kind = "-coreos" if behaviour is Behaviour.BOOT_BY_IGNITION else ""
         IMAGES.add(
             project_id=None,
             name=behaviour.value,
             lab_behaviour=behaviour.value,
-            os_distro="k8s-containerized",
+            os_distro=f"k8s-containerized{kind}",
             magnum_driver="k8s_containerized_v1",
             status="active",
             visibility="public",
@@ -50,9 +53,27 @@ def schema() -> Document:
 @routes.get("/v2/images")
 def list_images() -> Document:
     hidden = flask.request.args.get("os_hidden", "").lower() == "true"
-    return {"images": [] if hidden else api.listing(IMAGES)}
+    wanted = [name for name in PROPERTIES if name in flask.request.args]
+    found = [image for image in api.listing(IMAGES) if all(name in image for name in wanted)]
+    return {"images": [] if hidden else found}
 
 
 @routes.get("/v2/images/<image_id>")
 def show_image(image_id: str) -> Document:
     return IMAGES.get(image_id)
+
+
+@routes.patch("/v2/images/<image_id>")
+def update_image(image_id: str) -> Document:
+    image = IMAGES.get(image_id)
+    if "admin" not in api.caller().roles:
+        raise api.ApiError(403, "You are not permitted to modify this image.")
+    for change in flask.request.get_json(force=True):
+        name = change["path"].lstrip("/")
+        if name not in PROPERTIES or (change["op"] != "add" and name not in image):
+            raise api.ApiError(409, f"The stand-in cannot {change['op']} the property {name}.")
+        if change["op"] == "remove":
+            del image[name]
+        else:
+            image[name] = change["value"]
+    return image

@@ -25,7 +25,7 @@ class Guest:
         self._server = server
         self._port_id = port["id"]
         self._behaviour = behaviour
-        self._boots = behaviour in (Behaviour.BOOT, Behaviour.BOOT_WITHOUT_RUNTIME)
+        self._boots = behaviour not in (Behaviour.ANSWER_AT_ONCE, Behaviour.NEVER_ANSWER)
         first_uid = next(_first_uids) if self._boots else 0
         self.record = Record(server["id"], server["name"], first_uid, neutron_state.nic_of(port))
         self._machine = Machine(self.record)
@@ -41,7 +41,7 @@ class Guest:
             self.record.save()
             self.record.user_data.write_bytes(user_data)
             if self._boots:
-                disk.create(self.record, volumes, self._behaviour is Behaviour.BOOT_WITHOUT_RUNTIME)
+                disk.create(self.record, volumes, self._behaviour.value)
                 with api.LOCK:
                     neutron_state.set_plugged(self._port_id, True)
             self._power_on()

@@ -10,7 +10,7 @@ from typing import Any
 from keystoneauth1 import session
 from keystoneauth1.identity import v3
 
-from lab import user_data
+from lab import catalog, user_data
 from lab.machines.record import Record
 
 LOG = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class _Node:
         self.settings = document("settings.json")
         self._name = document("node.json")["NODE_NAME"]
         self._login = document("cfn-init-data")["os-collect-config"]["heat"]
-        self._session = _session(self._login)
+        self._session = self._log_in(self._login)
         self._done: set[str] = set()
 
     def report_boot(self) -> None:
@@ -62,7 +62,7 @@ class _Node:
                 inputs = {each["name"]: each["value"] for each in job["inputs"]}
                 handle = json.loads(inputs["handle"])
                 path = handle["alarm_url"].partition("/stacks/")[2]
-                self._signal(_session(handle), self._url(handle, path))
+                self._signal(self._log_in(handle), self._url(handle, path))
                 self._done.add(job["id"])
 
     def _url(self, login: dict[str, str], path: str) -> str:
@@ -73,7 +73,7 @@ class _Node:
         signal = {"id": self._name, "status": "SUCCESS", "reason": f"Node {self._name} is ready"}
         caller.post(url, json=signal | {"data": {"kube_version": self.settings["kube_tag"]}})
 
-
-def _session(login: dict[str, str]) -> Any:
-    fields = {name: login[name] for name in ("auth_url", "user_id", "password", "project_id")}
-    return session.Session(v3.Password(**fields), timeout=120)
+    def _log_in(self, login: dict[str, str]) -> Any:
+        fields = {name: login[name] for name in ("user_id", "password", "project_id")}
+        plugin = v3.Password(self.settings["keystone_url"], **fields)
+        return session.Session(plugin, timeout=120, verify=catalog.ca_file() or True)

@@ -1,7 +1,11 @@
 """A stand-in for Nova: flavors, keypairs and server groups. Servers are in nova_servers."""
 
+import base64
+import hashlib
+
 import flask
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from lab.standins import api
 from lab.standins.api import ApiError, Document
@@ -11,9 +15,9 @@ FLAVORS = api.Table("Flavor")
 KEYPAIRS = api.Table("Keypair")
 SERVER_GROUPS = api.Table("ServerGroup")
 
+LAST_TO_MAKE_KEYS = 91
 ZONES = ("nova", "other")
 POLICIES = ("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity")
-VERSION = api.version("v2.1", "/compute/v2.1/", min_version="2.1", version="2.96")
 
 
 def seed() -> None:
@@ -29,12 +33,12 @@ def seed() -> None:
 
 @routes.get("/", strict_slashes=False)
 def versions() -> Document:
-    return {"versions": [VERSION]}
+    return {"versions": [version()["version"]]}
 
 
 @routes.get("/v2.1/", strict_slashes=False)
 def version() -> Document:
-    return {"version": VERSION}
+    return {"version": api.version("v2.1", "/compute/v2.1/", min_version="2.1", version="2.96")}
 
 
 @routes.get("/v2.1/flavors")
@@ -61,14 +65,32 @@ def list_zones() -> Document:
 
 @routes.post("/v2.1/os-keypairs")
 def create_keypair() -> tuple[Document, int]:
-    fields = api.body("keypair", {"type": "ssh"}, ("name", "public_key"))
+    fields = api.body("keypair", {"type": "ssh", "public_key": ""}, ("name",))
     if KEYPAIRS.where(user_id=api.caller().user_id, name=fields["name"]):
         raise ApiError(409, f"Key pair '{fields['name']}' already exists.")
+    made = {}
+    if not fields["public_key"] and _microversion() <= LAST_TO_MAKE_KEYS:
+        key, form = rsa.generate_private_key(65537, 2048), serialization.PrivateFormat.PKCS8
+        private = key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption())
+        public = (serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+        made["private_key"] = private.decode()
+        fields["public_key"] = key.public_key().public_bytes(*public).decode()
     try:
         serialization.load_ssh_public_key(fields["public_key"].encode())
     except ValueError:
         raise ApiError(400, "Keypair data is invalid: failed to generate fingerprint") from None
-    return {"keypair": KEYPAIRS.add(**fields, user_id=api.caller().user_id)}, 201
+    fingerprint = hashlib.md5(base64.b64decode(fields["public_key"].split()[1])).digest().hex(":")
+    keypair = KEYPAIRS.add(**fields, fingerprint=fingerprint, user_id=api.caller().user_id)
+    typed = _microversion() > 1
+    shown = ("name", "public_key", "fingerprint", "user_id", *(["type"] if typed else []))
+    return {"keypair": {name: keypair[name] for name in shown} | made}, 201 if typed else 200
+
+
+def _microversion() -> int:
+    """The number after the dot."""
+    headers = flask.request.headers
+    asked = headers.get("OpenStack-API-Version") or headers.get("X-OpenStack-Nova-API-Version")
+    return int((asked or "2.1").rpartition(".")[2])
 
 
 @routes.get("/v2.1/os-keypairs")
@@ -87,7 +109,7 @@ def show_keypair(name: str) -> Document:
 @routes.delete("/v2.1/os-keypairs/<name>")
 def delete_keypair(name: str) -> tuple[str, int]:
     del KEYPAIRS.rows[show_keypair(name)["keypair"]["id"]]
-    return "", 204
+    return "", 204 if _microversion() > 1 else 202
 
 
 @routes.post("/v2.1/os-server-groups")

@@ -13,12 +13,14 @@ import unittest
 import uuid
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric import ed25519
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from oslotest import base
 
 from lab import accounts, layout
 
 LAB = str(layout.CHECKOUT / "tools/lab")
-BUSYBOX = f"{layout.REGISTRY}/busybox:latest"
+BUSYBOX = f"{os.environ.get('LAB_REGISTRY')}/busybox:latest"
 CLOUD_LISTS = {
     "servers": "compute/v2.1/servers",
     "server_groups": "compute/v2.1/os-server-groups",
@@ -251,8 +253,8 @@ class Cluster:
     def apply(self, *objects):
         self.kubectl("apply", "--filename=-", input="\n".join(map(json.dumps, objects)))
 
-    def start_pod(self, name, node, **more):
-        spec = web_pod_spec() | {"nodeName": node, **more}
+    def start_pod(self, name, node, image=BUSYBOX, **more):
+        spec = web_pod_spec(image) | {"nodeName": node, **more}
         metadata = {"name": name, "labels": {"app": name}}
         self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
         self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=120s")
@@ -269,19 +271,24 @@ def delete_all(clusters):
         eventually("the cluster to go", lambda cluster=cluster: cluster.show() is None, 240)
 
 
+def ssh_public_key():
+    key = ed25519.Ed25519PrivateKey.generate().public_key()
+    return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+
+
 def is_ready(item):
     conditions = item["status"].get("conditions", [])
     return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 
 
-def web_pod_spec():
+def web_pod_spec(image=BUSYBOX):
     script = (
         "hostname >/tmp/index.html; head -c 1048576 /dev/zero >/tmp/big; echo serving; "
         "httpd -p 8080 -h /tmp; trap exit TERM; sleep infinity & wait"
     )
     container = {
         "name": "web",
-        "image": BUSYBOX,
+        "image": image,
         "imagePullPolicy": "IfNotPresent",
         "command": ["sh", "-c", script],
         "readinessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 1},
@@ -330,3 +337,11 @@ class LabTest(base.BaseTestCase):
     def assertHolds(self, text, *parts):
         for part in parts:
             self.assertIn(part, text)
+
+    def assertPodsTalk(self, cluster, one, other, image=BUSYBOX):
+        """A megabyte, from node to node and by a Service's name."""
+        cluster.start_pod("web", one, image)
+        cluster.start_pod("client", other, image)
+        cluster.kubectl("expose", "pod", "web", "--port=8080")
+        script = "timeout 5 wget -q -O - web:8080/big | wc -c"
+        eventually("the download", lambda: cluster.in_pod("client", script) == "1048576", 30)

@@ -51,7 +51,11 @@ class Failures(h.LabTest):
         self.assertHolds(reason, "Quota exceeded for ram", f"{self.no_quota.uuid[:8]}-node-0")
 
     def test_9_delete_works_from_every_state(self):
-        self.assertEqual("CREATE_IN_PROGRESS", self.waiting.show()["status"])
+        shown = self.waiting.show()
+        self.assertEqual(
+            ("CREATE_IN_PROGRESS", f"Waiting for {self.waiting.masters[0]}, the workers."),
+            (shown["status"], shown["status_reason"]),
+        )
         stack = self.no_quota.show()["stack_id"]
         h.openstack("stack", "delete", "--yes", "--wait", stack)
         # This one is deleted while the conductor is still making its stack.

@@ -54,11 +54,8 @@ class StockImage(h.LabTest):
         self.assertRegex(node["status"]["addresses"][0]["address"], r"^192\.168\.7\.")
 
     def test_4_a_megabyte_crosses_between_nodes_by_a_services_name(self):
-        self.cluster.start_pod("web", self.master)
-        self.cluster.start_pod("client", self.worker)
-        self.cluster.kubectl("expose", "pod", "web", "--port=8080")
-        script = "timeout 5 wget -q -O - web:8080/big | wc -c"
-        h.eventually("the download", lambda: self.cluster.in_pod("client", script) == "1048576", 30)
+        self.assertPodsTalk(self.cluster, self.master, self.worker)
+        self.assertEqual("1392", self.cluster.in_pod("client", "cat /sys/class/net/eth0/mtu"))
         self.assertIn(
             "nameserver 172.20.0.10", self.cluster.in_pod("client", "cat /etc/resolv.conf")
         )

@@ -54,6 +54,7 @@ class FragmentTest(base.BaseTestCase):
         for name, text in bundle.scripts(roles.MASTER.fragments).items():
             self.write(self.bundle / name, text)
         settings = {
+            "keystone_url": self.url + "/v3",
             "heat_url": self.url + "/v1/{project_id}",
             "verify_ca": True,
             "wait_handle": "wait_handle",
@@ -62,7 +63,7 @@ class FragmentTest(base.BaseTestCase):
         self.write(self.bundle / "settings.json", json.dumps(settings))
         self.write(self.root / "state/node.json", json.dumps({"NODE_NAME": "n0"}))
         self.login = {
-            "auth_url": self.url,
+            "auth_url": "http://127.0.0.1:9/internal",
             "user_id": "user",
             "password": PASSWORD,
             "project_id": "project",

@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import functools
 import io
+import sys
 import tarfile
 
 import hypothesis
@@ -13,7 +14,12 @@ import yaml
 from k8s_containerized_driver.rendering import cluster_stack, credentials, definitions
 from k8s_containerized_driver.spec import cluster, label_parsing
 
-NOW = datetime.datetime(2026, 12, 1, tzinfo=datetime.UTC)
+if sys.version_info >= (3, 11):
+    from tomllib import loads as load_toml
+else:
+    from tomli import loads as load_toml  # noqa: F401
+
+NOW = datetime.datetime(2026, 12, 1, tzinfo=datetime.timezone.utc)
 DEFINITION = definitions.for_distro("k8s-containerized")
 
 
@@ -47,11 +53,11 @@ def network(**changes):
 
 
 def site(**changes):
-    return cluster.Site(**{"heat_url": "http://127.0.0.1:9/v1/{project_id}"} | changes)
+    return cluster.Site("http://127.0.0.1:9/v3", "http://127.0.0.1:9/v1/{project_id}", **changes)
 
 
-def stack(*arguments, **changes):
-    return cluster_stack.render(spec(*arguments, **changes), DEFINITION, authorities(), NOW)
+def stack(*arguments, definition=DEFINITION, **changes):
+    return cluster_stack.render(spec(*arguments, **changes), definition, authorities(), NOW)
 
 
 def load(text):

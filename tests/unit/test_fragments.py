@@ -73,7 +73,6 @@ class WcNotify(FragmentTest):
 
     def test_another_handle_is_reached_at_the_nodes_own_url(self):
         handle = self.login | {
-            "auth_url": f"{self.url}/v3/",
             "alarm_url": "http://internal.invalid/v1/x/stacks/s/1/resources/h/signal",
         }
         self.write(self.root / "handle", json.dumps(handle))

@@ -116,7 +116,6 @@ class Refusals(base.BaseTestCase):
         self.assertIn("two values", self.refusal("kube_tag=v1.33.4", "KUBE-TAG=v1.34.3"))
 
     def test_a_safeguard_is_never_just_ignored(self):
-        self.assertIn("selinux_mode", self.refusal("selinux_mode=Enforcing"))
         self.assertIn("kube_image_digest", self.refusal("kube_image_digest=sha256:00"))
 
     def test_limits(self):

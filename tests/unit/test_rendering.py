@@ -2,7 +2,6 @@ import datetime
 import json
 import shlex
 import string
-import tomllib
 
 from cryptography import x509
 from hypothesis import given
@@ -86,9 +85,7 @@ class Templates(base.BaseTestCase):
         stack = samples.stack(masters=5, site=samples.site(ca_bundle=chain(4)))
         self.assertEqual(
             4,
-            unpack(stack.files["kubeminion.bundle"])[
-                "host/usr/local/share/ca-certificates/openstack.crt"
-            ].count("BEGIN"),
+            unpack(stack.files["kubeminion.bundle"])["cloud-ca.pem"].count("BEGIN"),
         )
         noise = "".join(samples.credentials.secrets.token_urlsafe(48) + "\n" for _ in range(3000))
         message = str(self.assertRaises(Refused, samples.stack, site=samples.site(ca_bundle=noise)))
@@ -177,13 +174,15 @@ class Services(base.BaseTestCase):
             {"container_infra_prefix": "reg.example"},
             site=samples.site(insecure_registries=("reg.example",)),
         )
-        cri = tomllib.loads(files["host/etc/containerd/config.toml"])["plugins"][
+        cri = samples.load_toml(files["host/etc/containerd/config.toml"])["plugins"][
             "io.containerd.grpc.v1.cri"
         ]
         self.assertEqual("reg.example/pause:3.10.1", cri["sandbox_image"])
         self.assertEqual(
             "http://reg.example",
-            tomllib.loads(files["host/etc/containerd/certs.d/reg.example/hosts.toml"])["server"],
+            samples.load_toml(files["host/etc/containerd/certs.d/reg.example/hosts.toml"])[
+                "server"
+            ],
         )
 
     def test_every_fragment_exists_and_is_used(self):

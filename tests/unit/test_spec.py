@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import cluster, names, template_fields
+from k8s_containerized_driver.spec import cluster, names, node_marks, template_fields
 from tests.unit import samples
 
 
@@ -73,17 +73,24 @@ class Names(base.BaseTestCase):
         self.assertRegex(node, r"\A[a-z][a-z0-9-]{0,43}[0-9]\Z")
         self.assertIn(str(uuid)[:8], node)
 
+    @samples.seeded(100)
+    @given(st.text(max_size=255))
+    def test_any_groups_name_gives_a_label_of_its_own(self, name):
+        value = node_marks.value_for(name)
+        self.assertEqual(value, node_marks.value(value, "It"))
+        self.assertNotEqual(value, node_marks.value_for(name + "!"))
+        self.assertEqual("GPU_Pool", node_marks.value_for("GPU_Pool"))
+
 
 class TemplateFields(base.BaseTestCase):
     def test_what_cannot_be_honoured_is_refused_by_name(self):
         for name, value in (
             ("tls_disabled", True),
             ("network_driver", "calico"),
-            ("https_proxy", "http://me:hunter2@proxy"),
+            ("server_type", "bm"),
         ):
             message = str(self.assertRaises(Refused, template_fields.check, {name: value}))
             self.assertIn(name, message)
-            self.assertNotIn("hunter2", message)
 
     def test_the_clients_defaults_raise_no_warning(self):
         self.assertEqual(
@@ -92,6 +99,8 @@ class TemplateFields(base.BaseTestCase):
 
     def test_what_has_no_effect_is_warned_about(self):
         self.assertIn("docker_volume_size", template_fields.check({"docker_volume_size": 5})[0])
+        self.assertIn("no_proxy", template_fields.check({"no_proxy": "a"})[0])
+        self.assertEqual((), template_fields.check({"no_proxy": "a", "http_proxy": "p"}))
 
     def test_lists_may_have_spaces_and_schemes(self):
         self.assertEqual(2, len(template_fields.dns_nameservers("192.0.2.1, 192.0.2.2,192.0.2.1")))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.services import service as s
 from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec, Group
-from k8s_containerized_driver.spec.node_marks import OWN_PREFIX
+from k8s_containerized_driver.spec.node_marks import OWN_PREFIX, value_for
 
 HOME = s.directory("kubelet")
 JOIN_CERTIFICATE = f"{HOME}/join.pem"
@@ -23,6 +23,8 @@ MOUNTS = (
     s.Mount("/var/lib/kubelet", True, "rshared", "directory"),
     s.Mount("/etc/machine-id"),
     s.Mount("/etc/os-release"),
+    # Where there is SELinux, kubelet labels pods' volumes by its policy.
+    s.Mount("/etc/selinux", create="directory"),
     # For pods: kubelet looks for a hostPath's type, and for its subPath, in its own file system.
     *(s.Mount(path, True, "rslave", "directory") for path in ("/etc/cni", "/mnt", "/opt", "/srv")),
     s.Mount("/usr/lib/modules", create="directory", destination="/lib/modules"),
@@ -64,8 +66,8 @@ def _describe(
         "volumePluginDir": "/var/lib/kubelet/volumeplugins",
     }
     node_labels = {
-        f"{OWN_PREFIX}role": role,
-        f"{OWN_PREFIX}nodegroup": group.name,
+        f"{OWN_PREFIX}role": value_for(role),
+        f"{OWN_PREFIX}nodegroup": value_for(group.name),
         **group.node_labels,
     }
     settings = {

@@ -1,0 +1,61 @@
+"""The checks, in order. One that needs what another found broken is left out."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Generator, Iterator, Mapping, Sequence
+
+from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.operations import reasons
+from k8s_containerized_driver.operations.cloud import Cloud
+from k8s_containerized_driver.preflight import (
+    endpoints,
+    host_images,
+    identity,
+    probe,
+    registry,
+    settings,
+)
+from k8s_containerized_driver.preflight.findings import FAIL, Finding, Findings
+
+Line = tuple[str, Finding]
+
+
+def run(
+    labels: Mapping[str, str], images: Sequence[str], heat_config: str | None
+) -> Iterator[Line]:
+    reauthenticates = identity.heat_reauthenticates(heat_config) if heat_config else None
+    yield from _check("driver", settings.driver())
+    options_are_sound = yield from _check("options", settings.options(labels))
+    if options_are_sound:
+        yield from _check("user data", settings.user_data(labels))
+
+    needs_cni_image = False
+    if (yield from _check("service user", identity.login())):
+        session = magnum_api.service_session()
+        cloud = Cloud(session)
+        yield from _check("roles", identity.roles(cloud))
+        yield from _check("trustee domain", identity.trustee_domain())
+        yield from _check("token life", identity.token_life(cloud, reauthenticates))
+        if (yield from _check("catalog", endpoints.for_conductor(session, cloud))):
+            if options_are_sound:
+                yield from _check("signal URL", endpoints.for_nodes(cloud))
+            yield from _check("Heat", probe.stack(session))
+            if (yield from _check("image", host_images.properties(cloud, images))):
+                needs_cni_image = host_images.any_is_coreos(cloud)
+    if options_are_sound:
+        yield from _check("registry", registry.tags(labels, needs_cni_image))
+
+
+def _check(subject: str, findings: Findings) -> Generator[Line, None, bool]:
+    """Returns whether it found no failure."""
+    sound = True
+    try:
+        for finding in findings:
+            sound &= finding.level != FAIL
+            yield subject, dataclasses.replace(finding, text=reasons.tidy(finding.text))
+    except DriverError as error:
+        yield subject, Finding(FAIL, str(error), "Put that right, and run the check again.")
+        return False
+    return sound

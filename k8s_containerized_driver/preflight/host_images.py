@@ -1,0 +1,58 @@
+"""The properties by which Magnum gives an image's templates to this driver."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from k8s_containerized_driver import conf
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.operations.cloud import Cloud, Document
+from k8s_containerized_driver.preflight.findings import FAIL, OK, Finding, Findings
+from k8s_containerized_driver.rendering.definitions import DEFAULT_OS_DISTRO, IGNITION
+
+DISTRO = f"--property os_distro={DEFAULT_OS_DISTRO}"
+DRIVER = f"--property magnum_driver={conf.DRIVER}"
+
+
+def properties(cloud: Cloud, named: Sequence[str]) -> Findings:
+    """Of the named images, and of each that has either property."""
+    found = cloud.images({"magnum_driver": conf.DRIVER})
+    found += [each for distro in conf.definitions() for each in cloud.images({"os_distro": distro})]
+    # One that was retired on purpose is no fault, unless it is asked about.
+    found = [image for image in found if image["status"] == "active"]
+    for name in named:
+        try:
+            found.append(cloud.image(name))
+        except Refused as error:
+            yield Finding(FAIL, str(error), "Upload it, or give its ID.")
+    images = {image["id"]: image for image in found}.values()
+    if problems := list(filter(None, map(_problem, images))):
+        yield from problems
+    elif images:
+        names = ", ".join(str(image["name"]) for image in images)
+        yield Finding(OK, f"These are the driver's: {names}.")
+    elif not named:
+        yield Finding(FAIL, "None is the driver's.", f"openstack image set IMAGE {DISTRO} {DRIVER}")
+
+
+def any_is_coreos(cloud: Cloud) -> bool:
+    distros = (name for name, definition in conf.definitions().items() if definition is IGNITION)
+    return any(cloud.images({"os_distro": distro}) for distro in distros)
+
+
+def _problem(image: Document) -> Finding | None:
+    wrong = {}
+    if image.get("os_distro") not in conf.definitions():
+        wrong["os_distro"] = DISTRO
+    if image.get("magnum_driver") != conf.DRIVER:
+        wrong["magnum_driver"] = DRIVER
+    if wrong:
+        has = " and ".join(f"{name} is {image.get(name) or 'not set'}" for name in wrong)
+        return Finding(
+            FAIL,
+            f"Magnum may give {image['name']} to another driver, or to none: its {has}.",
+            f"openstack image set {image['id']} {' '.join(wrong.values())}",
+        )
+    if image["status"] != "active":
+        return Finding(FAIL, f"{image['name']} is {image['status']}.", "Make it active.")
+    return None

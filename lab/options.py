@@ -1,0 +1,23 @@
+"""What `tools/lab up` was asked for, kept for the processes of that run."""
+
+import json
+from dataclasses import dataclass
+
+from lab import layout
+
+FILE = layout.RUN / "options.json"
+NEWEST_MAGNUM = 23
+
+
+@dataclass(frozen=True)
+class Options:
+    magnum: int = NEWEST_MAGNUM
+    instant: bool = False
+    tls: bool = False
+
+    def save(self) -> None:
+        FILE.write_text(json.dumps(vars(self)))
+
+
+def current() -> Options:
+    return Options(**json.loads(FILE.read_text()))
