@@ -1,13 +1,12 @@
-"""tools/tempest: runs magnum-tempest-plugin, as it is published. It runs under `tools/lab exec`."""
+"""tools/tempest: runs magnum-tempest-plugin, as it is published."""
 
 import configparser
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from lab import accounts, catalog, layout
+from lab import accounts, catalog, layout, services, state
 from lab.build import python
 from lab.build.cache import build_once
 from lab.machines import syscalls as linux
@@ -26,14 +25,14 @@ def main(regex: str = CLUSTER_TESTS) -> int:
         [PLUGIN],
         lambda directory: python.create(directory, Path(sys.executable), PLUGIN),
     )
+    state.enter_network()
     shutil.rmtree(WORKSPACE, ignore_errors=True)
     WORKSPACE.mkdir()
     _configure(WORKSPACE / "tempest.conf")
     _provide_paths()
     command = (venv / "bin/tempest", "run", "--serial", "--config-file=tempest.conf")
-    # Its clients log in by the file alone, and it keeps a list of workspaces in the home.
-    environment = {name: text for name, text in os.environ.items() if not name.startswith("OS_")}
-    environment |= {"HOME": str(WORKSPACE), "PYTHON": str(venv / "bin/python")}
+    # It keeps a list of workspaces in the home.
+    environment = services.environment() | {"HOME": str(WORKSPACE), "PYTHON": f"{venv}/bin/python"}
     say(f"One test sleeps for ten minutes. The log is {layout.LOGS}/tempest.log.")
     return subprocess.call([*command, "--regex", regex], cwd=WORKSPACE, env=environment)
 

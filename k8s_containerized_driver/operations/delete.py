@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from k8s_containerized_driver import magnum_api
-from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context
 from k8s_containerized_driver.operations import failures, handover
 from k8s_containerized_driver.operations.heat import Heat
@@ -16,6 +16,7 @@ WAIT_SECONDS = 3600
 
 def delete_cluster(context: Context, cluster: Cluster) -> None:
     heat = Heat(magnum_api.session(context))
+    _refuse_another_drivers(heat, cluster)
     # A request may be on its way to Heat. Either it sees this, or its stack is seen below.
     cluster.status, cluster.status_reason = "DELETE_IN_PROGRESS", None
     cluster.save()
@@ -38,3 +39,14 @@ def delete_cluster(context: Context, cluster: Cluster) -> None:
         time.sleep(handover.POLL_SECONDS)
     if stacks.main:
         heat.delete(stacks.main.id)
+
+
+def _refuse_another_drivers(heat: Heat, cluster: Cluster) -> None:
+    """Magnum hands one over if the operator has mapped its os_distro. Its servers would be lost."""
+    stack = heat.get(cluster.stack_id) if cluster.stack_id else None
+    is_gone = not stack or (stack.action, stack.state) == ("DELETE", "COMPLETE")
+    if stack and not is_gone and "format_version" not in stack.parameters:
+        raise Refused(
+            f"Another driver made the stack {stack.name}. "
+            "Delete it with `openstack stack delete`, and then delete the cluster again."
+        )

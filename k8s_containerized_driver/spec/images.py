@@ -65,7 +65,9 @@ def _pinned(prefix: str, name: str, given: str, pins: dict[str, str]) -> Image:
     tag, _, own = given.partition("@")
     listed = pins.get(f"{name}:{tag}")
     if own and listed and own != listed:
-        raise Refused(f"The image {name}:{tag} has one digest in its tag, another in image_digests.")
+        raise Refused(
+            f"The image {name}:{tag} has one digest in its tag, another in image_digests."
+        )
     # Or a new tag would quietly do away with the pin.
     if not own and not listed and any(pinned.startswith(f"{name}:") for pinned in pins):
         raise Refused(

@@ -4,9 +4,6 @@ import base64
 import json
 import re
 
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ed25519
-
 from lab import layout
 from lab.build import images
 from tests.functional import harness as h
@@ -23,9 +20,7 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        key = ed25519.Ed25519PrivateKey.generate().public_key()
-        ssh = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
-        cls.ssh_key = key.public_bytes(*ssh).decode()
+        cls.ssh_key = h.ssh_public_key()
         (layout.RUN / "key.pub").write_text(f"{cls.ssh_key} 'a $(comment)\" \U0001f511\n")
         h.openstack("keypair", "create", "--public-key", layout.RUN / "key.pub", "tests")
         cls.addClassCleanup(h.openstack, "keypair", "delete", "tests")

@@ -9,7 +9,9 @@ VALIDATE = ("chroot", debian.NODE_TREE, "ignition-validate", "-")
 
 def validate(config):
     """What ignition-validate says, but for its warning about a key in the two files of Heat's."""
-    return [line for line in h.run(*VALIDATE, input=config).splitlines() if "filesystem" not in line]
+    return [
+        line for line in h.run(*VALIDATE, input=config).splitlines() if "filesystem" not in line
+    ]
 
 
 class Validation(h.LabTest):

@@ -2,7 +2,9 @@
 
 import re
 
-from lab import accounts, layout, options
+import pymysql
+
+from lab import accounts, layout, options, services
 from lab.build import images
 from tests.functional import harness as h
 from tests.functional.test_check import check
@@ -76,6 +78,20 @@ class Release(h.LabTest):
         failures, said = check()
         self.assertLessEqual(set(failures), set() if self.booted else {"registry"}, said)
         self.assertEqual(options.current().magnum < 23, "trustee domain" in said)
+
+    def test_7_a_cluster_with_another_drivers_stack_is_not_dropped(self):
+        cluster = self.create("foreign", "k8s", "--labels=kube_tag=refused")
+        cluster.expect("CREATE_FAILED")
+        request = {"stack_name": "in-tree", "template": {"heat_template_version": "wallaby"}}
+        stack = h.heat("stacks", "POST", json=request)["stack"]["id"]
+        with pymysql.connect(unix_socket=services.MARIADB.address, user="root") as database:
+            database.query(f"UPDATE magnum.cluster SET stack_id='{stack}' WHERE name='foreign'")
+            database.commit()
+        h.openstack("coe", "cluster", "delete", "foreign")
+        h.eventually("the refusal", lambda: cluster.show()["status"] == "DELETE_FAILED")
+        self.assertIn("Another driver made the stack in-tree", cluster.show()["status_reason"])
+        h.openstack("stack", "delete", "--yes", "--wait", stack)
+        cluster.delete()
 
     def test_9_delete(self):
         self.cluster.delete()
