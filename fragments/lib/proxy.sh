@@ -6,8 +6,10 @@
 proxy_variables() {
     local bundle known
     bundle=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+    # A resize's job brings no settings for the host.
+    [[ -e $bundle/proxy ]] || bundle=${bundle%/*}/current
     [[ -s $bundle/proxy ]] || return 0
-    known=$(grep --only-matching -E '([0-9]+\.){3}[0-9]+' "$bundle/../node.json" | sort -u | paste -sd,)
+    known=$(grep --only-matching -E '([0-9]+\.){3}[0-9]+' "${bundle%/*}/node.json" | sort -u | paste -sd,)
     sed "/^no_proxy=/I s/\$/,$known/" "$bundle/proxy"
 }
 

@@ -10,6 +10,9 @@ try_pull() {
     local said
     said=$(timeout "$(seconds_left)" system-container pull "$1" 2>&1) && return
     said=${said#error: }
+    # Such is the answer of a proxy to CONNECT. A registry's has its number.
+    [[ ! $said =~ \":\ (Unauthorized|Forbidden|Proxy\ Auth.*)$ ]] ||
+        fail "the template's proxy refused: $said"
     # The registry has answered, and would answer the same again.
     [[ ! $said =~ not\ found|401\ Unauthorized|403\ Forbidden|access\ denied|Proxy\ Authentication|x509: ]] || fail "$said"
     echo "${said:-it is still downloading}"

@@ -26,7 +26,7 @@ JOB_BUNDLE = "job.bundle"
 DRAIN, SYNC = "drain-leavers", "sync-nodes"
 FRAGMENTS = (
     *("bin/drain-nodes", "bin/run-steps", "bin/wc_notify"),
-    *("lib/common.sh", "lib/group.sh", "lib/heat.sh", "lib/kubernetes.sh"),
+    *("lib/common.sh", "lib/group.sh", "lib/heat.sh", "lib/kubernetes.sh", "lib/proxy.sh"),
 )
 # For an agent to see its job, and for the API to answer.
 START_SECONDS = 60

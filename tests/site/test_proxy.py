@@ -56,7 +56,7 @@ class Proxy(h.LabTest):
 
     def test_5_a_wrong_password_is_reported_and_no_password_shows(self):
         reason = self.wrong.expect("CREATE_FAILED")["status_reason"]
-        self.assertHolds(reason, "pull-images", REGISTRY)
+        self.assertHolds(reason, "pull-images", "proxy refused", REGISTRY)
         consoles = (
             h.openstack("console", "log", "show", name)
             for name in (self.worker, *self.wrong.masters)

@@ -1,5 +1,6 @@
 import datetime
 import json
+import re
 import shlex
 import string
 
@@ -191,6 +192,18 @@ class Services(base.BaseTestCase):
         used |= {"bin/start-job", *(f"steps/{step}.sh" for step in steps)}
         found = {name for part in ("bin", "lib", "steps") for name in assets.fragments_in(part)}
         self.assertEqual(found, used)
+
+    def test_each_bundle_has_the_libraries_that_its_fragments_source(self):
+        whole = bundle.for_bootstrap(samples.spec(), roles.MASTER, "CA", {})
+        for files in (
+            whole,
+            bundle.split(whole)[0],
+            bundle.scripts(roles.WORKER.fragments, roles.WORKER.bootstrap),
+            bundle.scripts(group_stack.FRAGMENTS, (group_stack.DRAIN, group_stack.SYNC)),
+            bundle.scripts((*roles.WORKER.fragments, *upgrade_stack.FRAGMENTS), upgrade_stack.NODE),
+        ):
+            sourced = set(re.findall(r"shellcheck source=(\S+)", "".join(files.values())))
+            self.assertEqual(set(), sourced - set(files))
 
     @samples.seeded(30)
     @given(st.text(st.sampled_from("$\"'\\{}%`; aé\U0001f511"), max_size=12))
