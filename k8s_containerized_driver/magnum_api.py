@@ -57,7 +57,7 @@ def configure(files: list[str]) -> None:
         CONF([f"--config-file={name}" for name in files], project="magnum")
         for option in conf.OPTIONS:
             conf.options()[option.dest]
-    except cfg.Error as error:
+    except (cfg.Error, OSError, UnicodeError) as error:
         raise Refused(unreadable(error)) from None
     if not CONF.config_file and not CONF.config_dirs:
         raise Refused("There is no magnum.conf where Magnum looks for it. Give --config-file.")
@@ -65,7 +65,11 @@ def configure(files: list[str]) -> None:
     logging.disable()
 
 
-def unreadable(error: cfg.Error) -> str:
+def unreadable(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"Cannot read {error.filename}: {error.strerror}."
+    if isinstance(error, UnicodeError):
+        return "A config file is not in UTF-8."
     if isinstance(error, cfg.ConfigFileParseError):
         # Not the line itself, which may hold a password.
         line = re.search(r":(\d+), ", error.msg)

@@ -20,6 +20,9 @@ use_proxy() {
     done < <(proxy_variables)
 }
 
+# A client that dislikes a proxy's URL may quote it.
+without_logins() { sed --unbuffered -E 's#://[^/ @]+@#://[hidden]@#g'; }
+
 # answers_directly URL
 answers_directly() {
     [[ $1 =~ ^http(s?)://([^:/]+)(:([0-9]+))? ]] || return

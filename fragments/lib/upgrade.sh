@@ -30,7 +30,7 @@ update_service() {
 }
 
 # What containerd reads only when it starts.
-containerd_settings() { cat "$1"/{host/etc/containerd/config.toml,cloud-ca.pem,proxy}; }
+containerd_settings() { cat "$1"/{host/etc/containerd/config.toml,cloud-ca.pem,proxy} 2>/dev/null || true; }
 
 # use_bundle DIRECTORY: gives the host that bundle's files and commands.
 use_bundle() {

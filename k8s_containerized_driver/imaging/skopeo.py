@@ -47,7 +47,11 @@ class Skopeo:
 
     def manifest(self, image: Remote) -> bytes:
         words = ["inspect", "--raw", *self._access(image, ""), _name(image)]
-        return _run(words, ASK_SECONDS, f"cannot read {image}")
+        found = _run(words, ASK_SECONDS, f"cannot read {image}")
+        # A portal in the way answers 200 to everything.
+        if b'"schemaVersion"' not in found:
+            raise DriverError(f"cannot read {image}: the answer is no image's manifest.")
+        return found
 
     def manifest_if_any(self, image: Remote) -> bytes | None:
         """Registries have many ways of saying no, so any answer but a manifest counts as one."""

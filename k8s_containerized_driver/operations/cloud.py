@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from keystoneauth1 import adapter, exceptions
 from keystoneclient.v3 import client as keystone
+from requests.exceptions import JSONDecodeError
 
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import DriverError, Refused
@@ -61,6 +62,10 @@ class Cloud:
     def heat_url_for_nodes(self) -> str:
         url = self.url("orchestration", conf.options().node_interface)
         return url.replace(self.token.project_id, "{project_id}")
+
+    def lists(self, service: str, kind: str) -> bool:
+        """Whether that service is really at its endpoint."""
+        return kind in self._get(service, kind, {"limit": 1})
 
     def images(self, filters: Document) -> list[Document]:
         return self._list("image", "images", filters)
@@ -189,3 +194,5 @@ def _calling(service: str) -> Iterator[None]:
         raise DriverError(
             reasons.tidy(f"A call to the {service} service failed: {error}")
         ) from None
+    except JSONDecodeError:
+        raise DriverError(f"The {service} service's endpoint does not answer in JSON.") from None

@@ -38,7 +38,7 @@ def run(
         yield from _check("roles", identity.roles(cloud))
         yield from _check("trustee domain", identity.trustee_domain())
         yield from _check("token life", identity.token_life(cloud, reauthenticates))
-        if (yield from _check("catalog", endpoints.for_conductor(session, cloud))):
+        if (yield from _check("catalog", endpoints.for_conductor(cloud))):
             if options_are_sound:
                 yield from _check("signal URL", endpoints.for_nodes(cloud))
             yield from _check("Heat", probe.stack(session))

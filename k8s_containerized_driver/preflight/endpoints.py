@@ -3,38 +3,33 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 from urllib.parse import urlsplit
 
 import requests
-from keystoneauth1 import exceptions
 
 from k8s_containerized_driver import conf, magnum_api
-from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.preflight import as_a_node
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 
-NEEDED = ("orchestration", "compute", "network", "image")
+# Each with something that it lists.
+NEEDED = {"orchestration": "stacks", "compute": "flavors", "network": "networks", "image": "images"}
 NODES_OWN = re.compile(r"localhost|127\.[\d.]+|::1|0\.0\.0\.0")
 
 
-def for_conductor(session: Any, cloud: Cloud) -> Findings:
+def for_conductor(cloud: Cloud) -> Findings:
     interface, problems = magnum_api.interface(), []
     remedy = f"Correct the endpoint, or set [{conf.GROUP}] region_name and interface."
-    for service in NEEDED:
+    for service, kind in NEEDED.items():
         try:
             url = cloud.url(service, interface)
-            answer = session.get(url, raise_exc=False, timeout=as_a_node.TIMEOUT_SECONDS)
+            if not cloud.lists(service, kind):
+                problems.append(Finding(FAIL, f"{service} lists no {kind} at {url}.", remedy))
         except Refused as error:
             problems.append(Finding(FAIL, str(error), remedy))
-        except exceptions.ClientException as error:
-            text = f"{service} does not answer at {url}: {as_a_node.cause(error)}"
-            problems.append(Finding(FAIL, text, f"Start it. {remedy}"))
-        else:
-            if answer.status_code >= requests.codes.internal_server_error:
-                text = f"{service} answers {answer.status_code} at {url}."
-                problems.append(Finding(FAIL, text, "See that service's log."))
+        except DriverError as error:
+            problems.append(Finding(FAIL, str(error), f"See that it runs. {remedy}"))
     yield from problems or [
         Finding(OK, f"The {interface} endpoints of {', '.join(NEEDED)} answer.")
     ]
@@ -48,6 +43,12 @@ def for_nodes(cloud: Cloud) -> Findings:
     except Refused as error:
         yield Finding(FAIL, str(error), remedy)
         return
+    if "https" in keystone[:5] + heat[:5] and as_a_node.may_trust_more():
+        yield Finding(
+            WARN,
+            "This Python has the host's CAs, so a private one that nodes lack would go unnoticed.",
+            f"If the endpoints have a private CA: {as_a_node.ADD_THE_CA}",
+        )
     yield _reached(cloud, "Keystone", keystone, "auth/catalog", remedy)
     if "{project_id}" in heat:
         yield _reached(cloud, "Heat", heat, "build_info", remedy)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from k8s_containerized_driver import conf
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations.cloud import Cloud, Document
-from k8s_containerized_driver.preflight.findings import FAIL, OK, Finding, Findings
+from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.rendering.definitions import DEFAULT_OS_DISTRO, IGNITION
 
 DISTRO = f"--property os_distro={DEFAULT_OS_DISTRO}"
@@ -31,6 +31,9 @@ def properties(cloud: Cloud, named: Sequence[str]) -> Findings:
     elif images:
         names = ", ".join(str(image["name"]) for image in images)
         yield Finding(OK, f"These are the driver's: {names}.")
+        if not any(image.get("visibility") in ("public", "community") for image in images):
+            remedy = "openstack image set IMAGE --public"
+            yield Finding(WARN, "None is public, so most tenants cannot use them.", remedy)
     elif not named:
         yield Finding(FAIL, "None is the driver's.", f"openstack image set IMAGE {DISTRO} {DRIVER}")
 

@@ -20,7 +20,7 @@ def login() -> Findings:
     try:
         session = magnum_api.service_session()
         session.get_token()
-    except exceptions.SSLError as error:
+    except (exceptions.SSLError, OSError) as error:
         remedy = "Set [keystone_auth] cafile to the cloud's CA."
         yield Finding(FAIL, f"It cannot log in: {error}", remedy)
     except exceptions.ClientException as error:
@@ -63,7 +63,7 @@ def heat_reauthenticates(path: str) -> bool:
     heat.register_opt(cfg.StrOpt("reauthentication_auth_method"))
     try:
         heat(["--config-file", path], default_config_dirs=[])
-    except cfg.Error as error:
+    except (cfg.Error, OSError, UnicodeError) as error:
         raise Refused(magnum_api.unreadable(error)) from None
     return bool(heat.reauthentication_auth_method == "trusts")
 

@@ -30,7 +30,8 @@ MIRROR = "Correct the tag or the prefix, or copy the images with `k8s-containeri
 
 
 def tags(labels: Mapping[str, str], needs_cni_image: bool) -> Findings:
-    references = images.references(describe.parse_labels(labels).labels)
+    chosen = describe.parse_labels(labels).labels
+    references = images.references(chosen)
     if not needs_cni_image:
         del references[images.CNI_PLUGINS]
     insecure = describe.insecure_registries()
@@ -38,6 +39,10 @@ def tags(labels: Mapping[str, str], needs_cni_image: bool) -> Findings:
         found = list(pool.map(lambda each: problem(each, cas, insecure), references.values()))
     # A registry that is down is one finding, and not one for each of its images.
     problems = list(dict.fromkeys(filter(None, found)))
+    if chosen.container_infra_prefix:
+        # A site's own registry is not behind the proxy that may be why a public one is silent.
+        remedy = "Start it, or correct container_infra_prefix. Or check from where it is reached."
+        problems = [Finding(FAIL, p.text, remedy) if p.level == WARN else p for p in problems]
     yield from problems or [Finding(OK, f"All {len(references)} images are there.")]
 
 
@@ -89,4 +94,6 @@ def _status(url: str, verify: str | bool) -> int:
         if granted.ok:
             token = granted.json().get("token") or granted.json().get("access_token")
             answer = as_a_node.get(url, verify, headers | {"Authorization": f"Bearer {token}"})
-    return answer.status_code
+    # A portal in the way answers 200 to everything.
+    is_manifest = '"schemaVersion"' in answer.text
+    return answer.status_code if is_manifest or not answer.ok else int(requests.codes.not_found)

@@ -10,7 +10,12 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import describe
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.rendering import birth, definitions, example
+from k8s_containerized_driver.spec import proxy
 from k8s_containerized_driver.spec.cluster import MAX_MASTERS
+
+PROXY = proxy.of(dict.fromkeys(proxy.FIELDS, "http://user:password@proxy.example.org:3128"))
+# As long as one of RSA's, with 4096 bits.
+SSH_KEY = "ssh-rsa " + "A" * 716
 
 
 def driver() -> Findings:
@@ -51,23 +56,26 @@ def options(labels: Mapping[str, str]) -> Findings:
 
 
 def user_data(labels: Mapping[str, str]) -> Findings:
-    """Of the largest kind: a cloud-init host's, with the most masters."""
+    """Of the largest kind: a cloud-init host's, with the most masters, a keypair and a proxy."""
     parsed = describe.parse_labels(labels)
     parsed = dataclasses.replace(
         parsed, labels=dataclasses.replace(parsed.labels, selinux_mode=None)
     )
-    site = dataclasses.replace(example.SITE, ca_bundle=describe.ca_bundle())
+    site = dataclasses.replace(example.SITE, ca_bundle=describe.ca_bundle(), proxy=PROXY)
     count = site.ca_bundle.count("BEGIN CERTIFICATE")
+    cas = f"{count} CA{'' if count == 1 else 's'} of the cloud's"
     try:
-        stack = example.stack(parsed, definitions.CLOUD_INIT, masters=MAX_MASTERS, site=site)
+        stack = example.stack(
+            parsed, definitions.CLOUD_INIT, masters=MAX_MASTERS, site=site, ssh_keys=(SSH_KEY,)
+        )
     except birth.TooLarge as error:
         yield Finding(
             FAIL,
-            f"With {count} CAs it would be {error.size} bytes; Nova takes {birth.USER_DATA_LIMIT}.",
+            f"With {cas} it would be {error.size} bytes; Nova takes {birth.USER_DATA_LIMIT}.",
             "Point [drivers] openstack_ca_file at a file that holds only this cloud's root CAs.",
         )
     else:
         size = max(
             birth.size(text, definitions.CLOUD_INIT) for text in stack.example_user_data.values()
         )
-        yield Finding(OK, f"With {count} CAs it is {size} bytes, of {birth.USER_DATA_LIMIT}.")
+        yield Finding(OK, f"With {cas} it is at most {size} bytes, of {birth.USER_DATA_LIMIT}.")

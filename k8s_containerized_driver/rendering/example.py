@@ -21,6 +21,7 @@ def stack(
     masters: int = 1,
     workers: int = 1,
     site: cluster.Site = SITE,
+    ssh_keys: tuple[str, ...] = (),
 ) -> Stack:
     spec = cluster.ClusterSpec(
         uuid=str(uuid.UUID(int=0)),
@@ -31,6 +32,7 @@ def stack(
         masters=cluster.Group("default-master", masters, "node", "m1.small"),
         workers=cluster.Group("default-worker", workers, "node", "m1.small"),
         site=site,
+        ssh_keys=ssh_keys,
         warnings=parsed.warnings,
         load_balancer=bool(parsed.labels.octavia_enabled),
     )

@@ -13,7 +13,9 @@ from k8s_containerized_driver.spec import releases
 
 TRUE = ("true", "t", "yes", "y", "on", "1")
 FALSE = ("false", "f", "no", "n", "off", "0")
-HOST_AND_PORT = r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:[0-9]{1,5})?"
+# From 1 to 65535.
+PORT = r"(?:[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
+HOST_AND_PORT = rf"[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:{PORT})?"
 TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 DIGEST = r"@(?i:sha256:[0-9a-f]{64})"
 IMAGE_PATH = r"(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*"

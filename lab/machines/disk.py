@@ -45,7 +45,9 @@ def create(record: Record, volumes: list[str], image: str) -> None:
 
     for volume in volumes:
         # The lab has no block devices. lab/node_image's mount command explains this stand-in.
-        name = f"virtio-{volume[:20]}"
+        # A second master has the other kind of bus.
+        scsi = record.name.endswith("-1")
+        name = f"scsi-0QEMU_QEMU_HARDDISK_{volume}" if scsi else f"virtio-{volume[:20]}"
         (var_lib / "lab-volumes" / f"{name}.files").mkdir(parents=True)
         with (var_lib / "lab-volumes" / name).open("wb") as device:
             device.truncate(VOLUME_BYTES)

@@ -44,7 +44,10 @@ def create_public(closed_ports: list[int]) -> None:
     commands = [
         "add table ip lab",
         "add chain ip lab input { type filter hook input priority 0; }",
-        *(f"add rule ip lab input iifname public {match} reject" for match in closed),
+        *(
+            f"add rule ip lab input iifname public {match} meta l4proto tcp reject with tcp reset"
+            for match in closed
+        ),
     ]
     run("nft", "--file", "-", input="\n".join(commands) + "\n")
 

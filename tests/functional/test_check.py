@@ -71,6 +71,16 @@ INDEPENDENT = (
     ),
 )
 OTHERS = (
+    (
+        lambda: operator.endpoint("network", ["internal"], url=f"{layout.STANDINS}/nothing"),
+        {"catalog": "network lists no networks"},
+    ),
+    (
+        magnum_option(
+            "k8s_containerized", "default_container_infra_prefix", f"{layout.CLOUD_ADDRESS}:9"
+        ),
+        {"registry": "does not answer"},
+    ),
     (no_stack_domain_admin, {"Heat": "stack_domain_admin"}),
     (signal_url(layout.HEAT), {"signal URL": "names no project"}),
     (signal_url(f"{layout.HEAT}/heat/v1/%(project_id)s"), {"signal URL": "answers 40"}),

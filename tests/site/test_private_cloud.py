@@ -67,7 +67,7 @@ class PrivateCloud(h.LabTest):
         with operator.option("magnum", "nova_client", "region_name", ""):
             self.assertIn("choose a region", check()[0]["catalog"])
 
-    def test_4_a_second_nic_does_not_move_the_node(self):
+    def test_4_a_second_nic_and_another_hostname_do_not_move_the_node(self):
         def addresses():
             node = self.nodes()[self.worker]
             flannel = node["metadata"]["annotations"]["flannel.alpha.coreos.com/public-ip"]
@@ -81,6 +81,7 @@ class PrivateCloud(h.LabTest):
             ip address add 192.168.9.9/24 dev a0
             gateway=$(ip route show default | cut -d' ' -f3)
             ip route add {layout.PUBLIC_RANGE} via $gateway; ip route replace default dev a0
+            hostname other.cloud.example
             systemctl restart kubelet flannel; sleep 12
             ip route replace default via $gateway
             """,
@@ -88,6 +89,7 @@ class PrivateCloud(h.LabTest):
         self.assertEqual(
             ({h.address(self.cluster.servers()[self.worker])},) * 2, (before, addresses())
         )
+        self.assertEqual([self.master, self.worker], list(self.nodes()))
 
     def test_5_old_and_new_nodes_follow_the_cloud_to_another_ca(self):
         old_chain = tls.SERVER_FILE.read_text()

@@ -54,6 +54,26 @@ class Commands(base.BaseTestCase):
             self.assertIn(word, err)
             self.assertFalse(self.directory.exists())
 
+    def test_check_refuses_a_config_file_that_it_cannot_read(self):
+        self.directory.mkdir()
+        (self.directory / "latin").write_bytes(b"[a]\nb = \xe9\n")
+        (self.directory / "broken").write_text("[a]\nhunter2\n")
+        for name in (".", "missing", "latin", "broken"):
+            script = "import sys; from k8s_containerized_driver import cli; sys.exit(cli.main())"
+            command = [
+                sys.executable,
+                "-c",
+                script,
+                "check",
+                "--config-file",
+                self.directory / name,
+            ]
+            done = subprocess.run(
+                command, cwd=layout.CHECKOUT, capture_output=True, text=True, check=False
+            )
+            self.assertEqual((2, 1), (done.returncode, done.stderr.count("\n")), done.stderr)
+            self.assertNotIn("hunter2", done.stderr)
+
     def test_labels_lists_each_label(self):
         self.assertEqual(
             set(labels.DECLARED), set(json.loads(self.main("labels", "--format=json")[1]))

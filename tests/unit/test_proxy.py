@@ -43,6 +43,7 @@ class Fields(base.BaseTestCase):
             ("http_proxy", "socks5://me:hunter2@p"),
             ("https_proxy", "http://me:hunter2"),
             ("https_proxy", "http://p/path"),
+            ("https_proxy", "http://me:hunter2@p:65536"),
             ("no_proxy", "me:hunter2@p"),
             ("no_proxy", "10.0.*"),
         ):
@@ -74,6 +75,11 @@ class OnANode(FragmentTest):
     def test_any_password_arrives_whole(self, password):
         found = self.environment(http_proxy=f"http://me:{quote(password)}@p:1")["http_proxy"]
         self.assertEqual(password, unquote(urlsplit(found).password))
+
+    def test_a_step_that_quotes_the_proxy_shows_no_password(self):
+        signal = self.run_steps(only='fail "cannot use http://me:hunter2@p"')
+        self.assertIn("http://[hidden]@p", signal["reason"])
+        self.assertNotIn("hunter2", self.done.stdout + self.done.stderr)
 
     def test_heat_is_called_directly_if_it_can_be(self):
         self.write(self.bundle / "proxy", variables(http_proxy="127.0.0.1:9").split("no_proxy")[0])

@@ -55,6 +55,15 @@ class Templates(base.BaseTestCase):
         stack = samples.stack()
         self.assertEqual(set(load(stack.template)["parameters"]), set(stack.parameters))
 
+    def test_a_volumes_zone_is_left_to_cinder(self):
+        labels = {"availability_zone": "west", "boot_volume_size": "9", "etcd_volume_size": "1"}
+        resources = load(samples.stack(labels).files["kubemaster.yaml"])["resources"]
+        zones = {
+            name: resources[name]["properties"].get("availability_zone")
+            for name in ("kube-master", "boot_volume", "etcd_volume")
+        }
+        self.assertEqual({"kube-master": "west", "boot_volume": None, "etcd_volume": None}, zones)
+
     def test_members_start_in_lanes(self):
         members = load(samples.stack(workers=minions.LANES + 2).files[minions.FILE])["resources"]
         waits = {
