@@ -28,7 +28,7 @@ FAILING_SKOPEO = """#!/bin/sh
 for last; do :; done
 case $* in
     *--help) echo --preserve-digests ;;
-    inspect*) echo {} ;;
+    inspect*) echo '{"schemaVersion": 2}' ;;
     *) : >"${last#dir:}/version"; echo 'level=fatal msg="no space left"' >&2; exit 1 ;;
 esac
 """
