@@ -4,13 +4,13 @@
 
 # One NAME=VALUE to a line; none if there is no proxy.
 proxy_variables() {
-    local bundle known
-    bundle=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+    local own known
+    own=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
     # A resize's job brings no settings for the host.
-    [[ -e $bundle/proxy ]] || bundle=${bundle%/*}/current
-    [[ -s $bundle/proxy ]] || return 0
-    known=$(grep --only-matching -E '([0-9]+\.){3}[0-9]+' "${bundle%/*}/node.json" | sort -u | paste -sd,)
-    sed "/^no_proxy=/I s/\$/,$known/" "$bundle/proxy"
+    [[ -e $own/proxy ]] || own=${own%/*}/current
+    [[ -s $own/proxy ]] || return 0
+    known=$(grep --only-matching -E '([0-9]+\.){3}[0-9]+' "${own%/*}/node.json" | sort -u | paste -sd,)
+    sed "/^no_proxy=/I s/\$/,$known/" "$own/proxy"
 }
 
 use_proxy() {
