@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Generator, Iterator, Mapping, Sequence
+
+from keystoneauth1 import exceptions
 
 from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import DriverError
@@ -35,7 +38,10 @@ def run(
     if (yield from _check("service user", identity.login())):
         session = magnum_api.service_session()
         cloud = Cloud(session)
-        yield from _check("roles", identity.roles(cloud))
+        if not (yield from _check("roles", identity.roles(cloud))):
+            # Services would refuse it, as if they were at fault. A tenant's login gets further.
+            with contextlib.suppress(exceptions.ClientException):
+                cloud = Cloud(probe.tenant_session(session) or session)
         yield from _check("trustee domain", identity.trustee_domain())
         yield from _check("token life", identity.token_life(cloud, reauthenticates))
         if (yield from _check("catalog", endpoints.for_conductor(cloud))):

@@ -29,7 +29,9 @@ def for_conductor(cloud: Cloud) -> Findings:
         except Refused as error:
             problems.append(Finding(FAIL, str(error), remedy))
         except DriverError as error:
-            problems.append(Finding(FAIL, str(error), f"See that it runs. {remedy}"))
+            refused = "(HTTP 403)" in str(error)
+            fix = "Put the user's roles right." if refused else f"See that it runs. {remedy}"
+            problems.append(Finding(FAIL, str(error), fix))
     yield from problems or [
         Finding(OK, f"The {interface} endpoints of {', '.join(NEEDED)} answer.")
     ]

@@ -46,7 +46,7 @@ REMEDY = (
 
 def stack(service: Any) -> Findings:
     try:
-        tenant = _tenant(service)
+        tenant = tenant_session(service)
     except exceptions.ClientException as error:
         yield Finding(FAIL, f"The OS_* variables do not log in: {error}", "Correct or unset them.")
         return
@@ -75,7 +75,8 @@ def stack(service: Any) -> Findings:
         )
 
 
-def _tenant(service: Any) -> Any:
+def tenant_session(service: Any) -> Any:
+    """From the OS_* variables, or None."""
     if not os.environ.get("OS_AUTH_URL"):
         return None
     parser = argparse.ArgumentParser()
