@@ -46,6 +46,16 @@ OPTIONS = [
         help="More os_distro values for the driver to take, as images of Fedora CoreOS.",
     ),
     cfg.ListOpt(
+        "credential_roles",
+        default=["member", "load-balancer_member"],
+        help="The roles of a cluster's cloud credential, as far as its owner has them.",
+    ),
+    cfg.StrOpt(
+        "autoscaler_domain",
+        help="The name of a Keystone domain, in which the driver may make a user for each cluster "
+        "that has auto_scaling_enabled. Without it, that label is refused.",
+    ),
+    cfg.ListOpt(
         "insecure_registries",
         default=[],
         help="Registries (HOST:PORT) that nodes may use over HTTP or unverified TLS.",

@@ -12,6 +12,7 @@ from k8s_containerized_driver.operations import (
     health,
     nodegroups,
     resize,
+    rotation,
     status,
     unbuilt,
     upgrade,
@@ -90,8 +91,9 @@ class Driver(magnum_api.BaseDriver):
     def get_monitor(self, context: Context, cluster: Cluster) -> health.Monitor:
         return health.Monitor(context, cluster)
 
+    @magnum_api.errors_for_the_client()
     def rotate_credential(self, context: Context, cluster: Cluster) -> None:
-        """A cluster holds no user's credential, and each resize hands Heat's trust to its user."""
+        rotation.rotate(context, cluster)
 
     @magnum_api.errors_for_magnum()
     def rotate_ca_certificate(self, context: Context, cluster: Cluster) -> None:

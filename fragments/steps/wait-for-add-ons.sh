@@ -5,13 +5,25 @@ source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
 source "$BUNDLE/fragments/lib/kubernetes.sh"
 
-has_rolled_out() {
-    kube GET "$1" | jq --exit-status '(.status.observedGeneration >= .metadata.generation
-        and ([.status | .replicas, .updatedReplicas, .availableReplicas] | unique) == [.spec.replicas])
-        or ("\(.status.updatedReplicas // 0) pods are new, and \(.status.unavailableReplicas // 0) not available"
-            | halt_error(1))'
+# Why a workload's pods do not run, in their own last words if they have any.
+trouble_of() {
+    kube GET "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3D${1/#coredns/kube-dns}" |
+        jq --raw-output '[.items[].status | (.containerStatuses[]? | select(.ready | not)
+            | (.lastState.terminated.message | values | rtrimstr("\n") | split("\n")[-1][-300:])
+                // .state.waiting.reason // "not ready"), (.conditions[]? | select(.type == "PodScheduled").message)
+            | values] | unique | join("; ")'
 }
 
-for path in $(jq --raw-output '.[] | select(.object.kind == "Deployment").path' "$BUNDLE/manifests.json"); do
+# Of a DaemonSet it asks less, since a node that is down must not stop an upgrade.
+has_rolled_out() {
+    kube GET "$1" | jq --exit-status '.status.observedGeneration >= .metadata.generation and
+        if .kind == "DaemonSet" then .status | .updatedNumberScheduled > 0 and .numberAvailable > 0
+        else ([.status | .replicas, .updatedReplicas, .availableReplicas] | unique) == [.spec.replicas]
+        end' >/dev/null && return
+    echo "its pods are not all new and available. $(trouble_of "${1##*/}")"
+    return 1
+}
+
+for path in $(jq --raw-output '.[] | select(.object.spec.template).path' "$BUNDLE/manifests.json"); do
     wait_until 300 "${path##*/} to roll out" has_rolled_out "$path"
 done

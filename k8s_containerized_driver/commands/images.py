@@ -11,12 +11,20 @@ from pathlib import Path
 
 from k8s_containerized_driver.commands import common
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.imaging import bases, build, recipes, selection, skopeo, transfer
+from k8s_containerized_driver.imaging import (
+    bases,
+    build,
+    recipes,
+    selection,
+    skopeo,
+    tarballs,
+    transfer,
+)
 from k8s_containerized_driver.spec import images, label_parsing
 from k8s_containerized_driver.spec.images import Image
 from k8s_containerized_driver.spec.labels import Labels
 
-SOURCES = dict.fromkeys(recipe.source for recipe in recipes.RECIPES.values())
+SOURCES = dict.fromkeys(recipe.source for recipe in recipes.RECIPES.values() if recipe.source)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +55,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         building.add_argument(
             f"--{source.option}", dest=source.option, type=Path, metavar="PATH", help=source.help
         )
+    text = "build the pods' sidecar, on the haproxy image that the labels choose"
+    building.add_argument("--service-proxy", action="store_true", help=text)
     text = "the base of one image, or of all that have one; scratch for none"
     building.add_argument("--base", action="append", default=[], metavar="[NAME=]IMAGE", help=text)
 
@@ -102,7 +112,7 @@ def _save(arguments: argparse.Namespace) -> None:
 def _load(arguments: argparse.Namespace) -> None:
     """copy the images from tarballs to a registry"""
     target = selection.target(arguments.to, label_parsing.split_flags(arguments.labels))
-    _, wanted = _choose(arguments)
+    _, wanted = _choose(arguments, sidecar=lambda i: tarballs.path_of(i, arguments.dir).exists())
     if not any(arguments.dir.glob("*.tar")):
         raise Refused(f"There are no tarballs in {arguments.dir}.")
     with _skopeo(arguments) as tool:
@@ -114,11 +124,17 @@ def _load(arguments: argparse.Namespace) -> None:
 def _build(arguments: argparse.Namespace) -> None:
     """build system container images from binaries, as tarballs"""
     sources = {source: path for source in SOURCES if (path := vars(arguments)[source.option])}
-    if not sources:
-        raise Refused(f"Give {' or '.join(f'--{source.option}' for source in SOURCES)}.")
+    if not sources and not arguments.service_proxy:
+        options = ", ".join(f"--{source.option}" for source in SOURCES)
+        raise Refused(f"Give {options} or --service-proxy.")
     possible = [name for name, recipe in recipes.RECIPES.items() if recipe.source in sources]
-    _, wanted = _choose(arguments, among=possible)
-    base_images = bases.choose(arguments.base)
+    possible += [images.SERVICE_PROXY] if arguments.service_proxy else []
+    labels, wanted = _choose(arguments, among=possible, sidecar=lambda _: True)
+    prefix = labels.container_infra_prefix
+    (haproxy,) = (image for image in images.every(labels) if image.name == "haproxy")
+    base_images = bases.choose(
+        arguments.base, haproxy.reference(None if prefix == f"{selection.NO_REGISTRY}/" else prefix)
+    )
     with _skopeo(arguments) as tool, tempfile.TemporaryDirectory() as scratch:
         programs = build.gather(wanted, sources, Path(scratch))
         common.warn(build.check_versions(wanted, programs))
@@ -136,10 +152,15 @@ def _build(arguments: argparse.Namespace) -> None:
 
 
 def _choose(
-    arguments: argparse.Namespace, for_nodes: bool = False, among: Sequence[str] = ()
+    arguments: argparse.Namespace,
+    for_nodes: bool = False,
+    among: Sequence[str] = (),
+    sidecar: Callable[[Image], bool] = lambda _: False,
 ) -> tuple[Labels, list[Image]]:
+    """`sidecar` says whether to count the service proxy, which exists only once it is built."""
     parsed = selection.labels(label_parsing.split_flags(arguments.labels), for_nodes)
-    every = [image for image in images.every(parsed.labels) if image.name in among or not among]
+    known = [*images.every(parsed.labels), *filter(sidecar, [images.service_proxy(parsed.labels)])]
+    every = [image for image in known if image.name in among or not among]
     wanted = selection.narrow(every, arguments.only, arguments.skip)
     common.warn(parsed.warnings)
     return parsed.labels, wanted

@@ -11,7 +11,7 @@ from pathlib import Path
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.imaging import layers, recipes, tarballs
 from k8s_containerized_driver.imaging.skopeo import Remote, Skopeo
-from k8s_containerized_driver.spec import values
+from k8s_containerized_driver.spec import images, values
 
 OCI = "application/vnd.oci.image"
 LAYER = f"{OCI}.layer.v1.tar"
@@ -36,7 +36,7 @@ class Base:
     programs: set[str] | None
 
 
-def choose(flags: Sequence[str]) -> dict[str, Remote | None]:
+def choose(flags: Sequence[str], haproxy: str) -> dict[str, Remote | None]:
     """Each recipe's base, from the flags --base [NAME=]IMAGE. None is no base."""
     given = {}
     for flag in flags:
@@ -49,7 +49,7 @@ def choose(flags: Sequence[str]) -> dict[str, Remote | None]:
     if "" in given:
         for_all = given.pop("")
         chosen = {name: for_all if default else None for name, default in chosen.items()}
-    return chosen | given
+    return chosen | {images.SERVICE_PROXY: _parse(haproxy)} | given
 
 
 def fetch(skopeo: Skopeo, image: Remote | None, architecture: str, directory: Path) -> Base:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import platform
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -57,11 +58,18 @@ class Builder:
     scratch: Path
     _fetched: dict[Remote | None, bases.Base] = field(default_factory=dict)
 
+    @property
+    def architecture(self) -> str:
+        """For an image with no programs: that of the others, or else this machine's."""
+        own = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+        return next((binary.architecture for binary in self.programs.values()), own)
+
     def build(self, image: Image, directory: Path) -> str:
         """Writes its tarball, and returns its digest."""
         recipe = recipes.RECIPES[image.name]
-        first = self.programs[recipe.programs[0]]
-        base = self._base(recipe, first)
+        first = self.programs[recipe.programs[0]] if recipe.programs else None
+        architecture = first.architecture if first else self.architecture
+        base = self._base(recipe, architecture, first.loader if first else None)
         files = recipe.content({name: self.programs[name].path for name in recipe.programs})
         with tarballs.writing(tarballs.path_of(image, directory)) as content:
             for layer in base.layers:
@@ -69,22 +77,22 @@ class Builder:
             digest = layers.write(files, content / "layer")
             path = (content / "layer").rename(content / digest.partition(":")[2])
             stack = [*base.layers, bases.Layer(path, bases.LAYER, digest, digest)]
-            config = _config(recipe, image, first.architecture, stack)
+            config = _config(recipe, image, architecture, stack)
             (content / manifests.digest(config).partition(":")[2]).write_bytes(config)
             manifest = _manifest(config, stack)
             (content / tarballs.MANIFEST).write_bytes(manifest)
             (content / "version").write_text(DIRECTORY_FORMAT)
         return manifests.digest(manifest)
 
-    def _base(self, recipe: recipes.Recipe, binary: Binary) -> bases.Base:
+    def _base(self, recipe: recipes.Recipe, architecture: str, loader: str | None) -> bases.Base:
         name = self.base_images[recipe.name]
         if name not in self._fetched:
             place = self.scratch / f"base-of-{recipe.name}"
-            self._fetched[name] = bases.fetch(self.skopeo, name, binary.architecture, place)
+            self._fetched[name] = bases.fetch(self.skopeo, name, architecture, place)
         base = self._fetched[name]
         needs = list(recipe.needs)
-        if recipe.entrypoint and binary.loader:
-            needs.append(PurePosixPath(binary.loader).name)
+        if recipe.entrypoint and loader:
+            needs.append(PurePosixPath(loader).name)
         if base.programs is not None and (lacks := [n for n in needs if n not in base.programs]):
             raise DriverError(
                 f"it needs {', '.join(lacks)}, which the base {name or recipes.NO_BASE} lacks. "
@@ -97,13 +105,15 @@ def _config(
     recipe: recipes.Recipe, image: Image, architecture: str, stack: Sequence[bases.Layer]
 ) -> bytes:
     """It has no date, and so the same inputs give the same digest."""
-    labels = {"atomic.type": "system", "name": image.name, "version": image.tag}
+    labels = {"name": image.name, "version": image.tag}
+    labels |= {} if recipe.pods_user else {"atomic.type": "system"}
+    user = {"User": recipe.pods_user} if recipe.pods_user else {}
     entrypoint = {"Entrypoint": [recipe.entrypoint]} if recipe.entrypoint else {}
     return _encoded(
         {
             "architecture": architecture,
             "os": "linux",
-            "config": {"Env": [PATH], "Labels": labels, **entrypoint},
+            "config": {"Env": [PATH], "Labels": labels, **entrypoint, **user},
             "rootfs": {"type": "layers", "diff_ids": [layer.diff_id for layer in stack]},
         }
     )

@@ -30,7 +30,10 @@ def write(content: Content, layer: Path) -> str:
                 member.type = tarfile.DIRTYPE
                 tar.addfile(member)
             elif isinstance(item, str):
-                member.size, member.mode = len(item.encode()), 0o644
+                member.size, member.mode = (
+                    len(item.encode()),
+                    0o755 if item.startswith("#!") else 0o644,
+                )
                 tar.addfile(member, io.BytesIO(item.encode()))
             elif item in written:
                 member.type, member.linkname = tarfile.LNKTYPE, written[item]

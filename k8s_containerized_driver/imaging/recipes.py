@@ -9,6 +9,7 @@ from pathlib import Path
 from k8s_containerized_driver.imaging import layers, standalone
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.services import (
+    api_proxy,
     kube_apiserver,
     kube_controller_manager,
     kube_proxy,
@@ -18,6 +19,7 @@ from k8s_containerized_driver.rendering.services import (
 from k8s_containerized_driver.spec import images
 
 NO_BASE = "scratch"
+SIDECAR = "/usr/local/bin/service-proxy"
 # The Kubernetes project's own.
 BASES = f"{images.KUBERNETES_REGISTRY}build-image/"
 STATIC_BASE = f"{BASES}go-runner:v2.4.0-go1.25.6-bookworm.0"
@@ -41,7 +43,8 @@ CNI = Source("cni-plugins", "a directory of CNI plugins, or their release's tarb
 @dataclass(frozen=True)
 class Recipe:
     name: str
-    source: Source
+    # None if it takes no programs.
+    source: Source | None
     programs: tuple[str, ...]
     # From the programs' paths here, to all that the image adds to its base.
     content: Callable[[Mapping[str, Path]], layers.Content]
@@ -50,6 +53,8 @@ class Recipe:
     needs: tuple[str, ...] = ()
     # None if the programs are for the host, and nothing runs in the image.
     entrypoint: str | None = None
+    # The user that it runs as, if it is for pods and no system container.
+    pods_user: str | None = None
 
 
 def _service(name: str, describe: standalone.Describe, base: str, *needs: str) -> Recipe:
@@ -78,6 +83,16 @@ RECIPES = {
         _service("kubelet", kubelet.describe_worker, DEBIAN_BASE, "mount", "umount", "sh"),
         Recipe(
             images.CNI_PLUGINS, CNI, ("bridge", "host-local", "loopback", "portmap"), _cni_plugins
+        ),
+        # Its base is the nodes' haproxy, which the labels choose.
+        Recipe(
+            images.SERVICE_PROXY,
+            None,
+            (),
+            lambda _: {SIDECAR: assets.fragment("sidecar/service-proxy")},
+            needs=("haproxy", "sh"),
+            entrypoint=SIDECAR,
+            pods_user=str(api_proxy.HAPROXY_USER),
         ),
     )
 }

@@ -1,4 +1,4 @@
-"""Read-only look-ups in the cloud, made before anything is created."""
+"""Calls to the cloud's services other than Heat."""
 
 from __future__ import annotations
 
@@ -17,11 +17,12 @@ from requests.exceptions import JSONDecodeError
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.operations import reasons
+from k8s_containerized_driver.operations.unlogged import Unlogged
 from k8s_containerized_driver.spec.cluster import Subnet
 
 TIMEOUT_SECONDS = 60
 # The path below each catalog entry, unless the entry ends with it.
-VERSIONS = {"network": "v2.0", "image": "v2"}
+VERSIONS = {"network": "v2.0", "image": "v2", "load-balancer": "v2"}
 SSH_KEY = re.compile(r"(?m)^\s*((?:ssh|ecdsa|sk)-[\w@.-]+)[ \t]+([A-Za-z0-9+/=]+)")
 # Of a server whose system is running.
 RUNNING = ("ACTIVE", "MIGRATING", "VERIFY_RESIZE", "PASSWORD")
@@ -68,7 +69,7 @@ class Cloud:
         return kind in self._get(service, kind, {"limit": 1})
 
     def images(self, filters: Document) -> list[Document]:
-        return self._list("image", "images", filters)
+        return self.listed("image", "images", filters)
 
     def image(self, name_or_id: str) -> Document:
         found = self._get("image", f"images/{quote(name_or_id, safe='')}")
@@ -111,7 +112,7 @@ class Cloud:
         if subnet:
             found = self._only("network", "subnets", subnet, within)
         else:
-            choices = self._list("network", "subnets", within | {"ip_version": 4})
+            choices = self.listed("network", "subnets", within | {"ip_version": 4})
             choices = [choice for choice in choices if choice["ip_version"] == 4]
             if len(choices) != 1:
                 raise Refused(
@@ -135,19 +136,22 @@ class Cloud:
         return keys
 
     @functools.cached_property
+    def keystone(self) -> Any:
+        """A client. Regions share one Keystone, which may be listed in only one of them."""
+        where = {"interface": magnum_api.interface(), "region_name": magnum_api.region()}
+        with calling("identity"):
+            try:
+                listed = self._session.get_endpoint(service_type="identity", **where)
+            except exceptions.EndpointNotFound:
+                listed = None
+            where |= {} if listed else {"region_name": None}
+            return keystone.Client(session=Unlogged(self._session), **where)
+
+    @functools.cached_property
     def token(self) -> Any:
         """From Keystone, since Magnum can be set to leave the catalog out of its copy."""
-
-        def validated(region: str | None) -> Any:
-            client = keystone.Client(
-                session=self._session, interface=magnum_api.interface(), region_name=region
-            )
-            return client.tokens.validate(self._session.get_token())
-
-        with _calling("identity"):
-            with contextlib.suppress(exceptions.EndpointNotFound):
-                return validated(magnum_api.region())
-            return validated(None)
+        with calling("identity"):
+            return self.keystone.tokens.validate(self._session.get_token())
 
     def _urls(self, service_type: str, interface: str, region: str | None) -> tuple[str, ...]:
         urls = self.token.service_catalog.get_urls(
@@ -159,7 +163,7 @@ class Cloud:
         self, service: str, kind: str, name_or_id: str, filters: Document | None = None
     ) -> Document:
         for key in ("id", "name") if service == "network" else ("name",):
-            found = self._list(service, kind, {key: name_or_id, **(filters or {})})
+            found = self.listed(service, kind, {key: name_or_id, **(filters or {})})
             if len(found) > 1:
                 raise Refused(f"There are {len(found)} {kind} named {name_or_id}; give the ID.")
             if found:
@@ -167,27 +171,41 @@ class Cloud:
         where = " on that network" if filters and "network_id" in filters else ""
         raise Refused(f"The {kind[:-1]} {name_or_id} was not found{where}.")
 
-    def _list(self, service: str, kind: str, filters: Document) -> list[Document]:
-        return list(self._get(service, kind, filters).get(kind, []))
+    def listed(self, service: str, path: str, filters: Document) -> list[Document]:
+        """Neutron and Octavia say in KIND_links that there is another page."""
+        kind, page = path.rpartition("/")[2], self._get(service, path, filters)
+        found = list(page.get(kind, []))
+        while page.get(kind) and any(x["rel"] == "next" for x in page.get(f"{kind}_links", [])):
+            page = self._get(service, path, filters | {"marker": found[-1]["id"]})
+            found += page.get(kind, [])
+        return found
 
     def _get(self, service: str, path: str, query: Document | None = None) -> Document:
         """Empty if there is no such thing."""
-        api = adapter.Adapter(
-            self._session,
-            service,
-            interface=magnum_api.interface(),
-            region_name=magnum_api.region(),
-        )
-        with _calling(service), contextlib.suppress(exceptions.NotFound):
-            base = api.get_endpoint().rstrip("/")
-            if service in VERSIONS and not base.endswith(VERSIONS[service]):
-                base += f"/{VERSIONS[service]}"
-            return dict(api.get(f"{base}/{path}", params=query, timeout=TIMEOUT_SECONDS).json())
+        with calling(service), contextlib.suppress(exceptions.NotFound):
+            return dict(self._request("GET", service, path, query).json())
         return {}
+
+    def delete(self, service: str, path: str, query: Document | None = None) -> bool:
+        """False if it is busy, and must be asked again. What is gone counts as deleted."""
+        with calling(service), contextlib.suppress(exceptions.NotFound):
+            try:
+                self._request("DELETE", service, path, query)
+            except exceptions.Conflict:
+                return False
+        return True
+
+    def _request(self, method: str, service: str, path: str, query: Document | None) -> Any:
+        where = {"interface": magnum_api.interface(), "region_name": magnum_api.region()}
+        api = adapter.Adapter(self._session, service, **where)
+        base = api.get_endpoint().rstrip("/")
+        if service in VERSIONS and not re.search(r"/v2(\.0)?$", base):
+            base += f"/{VERSIONS[service]}"
+        return api.request(f"{base}/{path}", method, params=query, timeout=TIMEOUT_SECONDS)
 
 
 @contextlib.contextmanager
-def _calling(service: str) -> Iterator[None]:
+def calling(service: str) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientException as error:

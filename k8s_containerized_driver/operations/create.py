@@ -5,29 +5,32 @@ from __future__ import annotations
 from oslo_log import log
 
 from k8s_containerized_driver import magnum_api
-from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context
-from k8s_containerized_driver.operations import describe
+from k8s_containerized_driver.operations import describe, logins
 from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat
 from k8s_containerized_driver.rendering import cluster_stack
 from k8s_containerized_driver.spec import label_parsing
+from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 LOG = log.getLogger(__name__)
 
 
 def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | None) -> None:
     session = magnum_api.session(context)
-    heat = Heat(session)
+    heat, cloud, name = Heat(session), Cloud(session), logins.new_name(cluster.uuid)
     try:
-        spec = describe.new_cluster(Cloud(session), cluster, timeout_minutes)
+        spec = describe.new_cluster(cloud, cluster, timeout_minutes)
         definition = describe.definition(spec)
         authorities = magnum_api.authorities(context, cluster)
         _pin_labels(cluster, spec.labels.kube_tag)
-        stack_id = heat.create(
-            cluster_stack.render(spec, definition, authorities, now()), cluster.uuid
-        )
+        _set_autoscalers_limit(cluster, spec)
+        with logins.revoked_on_failure(cluster.uuid, context.user_id, name):
+            made = logins.make(cloud, spec.labels, name)
+            stack = cluster_stack.render(spec, definition, authorities, now(), made)
+            stack_id = heat.create(stack, cluster.uuid)
     except DriverError as error:
         # Magnum fails only the cluster, and its groups would stay in progress for ever.
         for group in cluster.nodegroups:
@@ -45,6 +48,8 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
         current = magnum_api.stored(context, cluster)
         if current is None or current.status.startswith("DELETE"):
             heat.delete(stack_id)
+            if logins.are_needed(spec.labels):
+                logins.revoke(cluster.uuid, [context.user_id])
 
 
 def _pin_labels(cluster: Cluster, kube_tag: str) -> None:
@@ -54,3 +59,14 @@ def _pin_labels(cluster: Cluster, kube_tag: str) -> None:
     for group in cluster.nodegroups:
         group.labels, group.version = cluster.labels, kube_tag[: magnum_api.VERSION_LENGTH]
         group.save()
+
+
+def _set_autoscalers_limit(cluster: Cluster, spec: ClusterSpec) -> None:
+    """It leaves alone a group that has none."""
+    if not spec.labels.auto_scaling_enabled:
+        return
+    group, most = cluster.default_ng_worker, spec.labels.max_node_count or spec.workers.count + 1
+    if most < max(spec.workers.count, spec.labels.min_node_count):
+        raise Refused(f"The label max_node_count is {most}, below the node count or its minimum.")
+    group.max_node_count = most
+    group.save()

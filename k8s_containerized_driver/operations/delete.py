@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
+from collections.abc import Iterator
+
+from oslo_log import log
 
 from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context
-from k8s_containerized_driver.operations import failures, handover
+from k8s_containerized_driver.operations import failures, handover, load_balancers, logins, rotation
+from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat
 from k8s_containerized_driver.operations.stacks import Stacks
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.spec import label_parsing
 
+LOG = log.getLogger(__name__)
 WAIT_SECONDS = 3600
 
 
 def delete_cluster(context: Context, cluster: Cluster) -> None:
-    heat = Heat(magnum_api.session(context))
+    session = magnum_api.session(context)
+    heat = Heat(session)
     _refuse_another_drivers(heat, cluster)
     # A request may be on its way to Heat. Either it sees this, or its stack is seen below.
     cluster.status, cluster.status_reason = "DELETE_IN_PROGRESS", None
     cluster.save()
+    _release_the_cloud(heat, Cloud(session), cluster)
     # The node groups' ports are in the main stack's network and security groups.
     asked: set[str] = set()
     deadline = time.monotonic() + WAIT_SECONDS
@@ -39,6 +49,32 @@ def delete_cluster(context: Context, cluster: Cluster) -> None:
         time.sleep(handover.POLL_SECONDS)
     if stacks.main:
         heat.delete(stacks.main.id)
+
+
+def _release_the_cloud(heat: Heat, cloud: Cloud, cluster: Cluster) -> None:
+    """The logins go first, or the cloud controller would make its load balancers again."""
+    stacks = Stacks.of(heat, cluster)
+    main = heat.get(stacks.main.id) if stacks.main else None
+    fixed = records.read(records.Shape, main.parameters).fixed_labels if main else {}
+    labels = label_parsing.parse(fixed).labels
+    # A service that the cluster had no use for must not keep it from being deleted.
+    with _failing_only_if(logins.are_needed(labels), cluster):
+        logins.revoke(cluster.uuid, rotation.owners(heat, stacks))
+    found = []
+    with _failing_only_if(labels.cloud_provider_enabled, cluster):
+        found = load_balancers.of_cluster(cloud, cluster)
+    if found:
+        load_balancers.delete(cloud, cluster)
+
+
+@contextlib.contextmanager
+def _failing_only_if(matters: bool, cluster: Cluster) -> Iterator[None]:
+    try:
+        yield
+    except DriverError as error:
+        if matters:
+            raise
+        LOG.warning("Cluster %s is deleted regardless: %s", cluster.uuid, error)
 
 
 def _refuse_another_drivers(heat: Heat, cluster: Cluster) -> None:

@@ -18,6 +18,7 @@ from k8s_containerized_driver.spec import cluster as spec
 from k8s_containerized_driver.spec import label_parsing, node_marks, proxy, template_fields
 from k8s_containerized_driver.spec.labels import Labels
 
+CINDER = ("block-storage", "volumev3")
 CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
@@ -33,8 +34,13 @@ def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> 
     load_balancer = cluster.master_lb_enabled and _uses_octavia(cloud, parsed.labels)
     if cluster.master_lb_enabled and not load_balancer and parsed.labels.octavia_enabled is None:
         warnings += ("The cloud has no Octavia, so api_address is the first master's.",)
+    if parsed.labels.cloud_provider_enabled and not cloud.has_service("load-balancer"):
+        warnings += ("The cloud has no Octavia, so Services of type LoadBalancer stay pending.",)
+    if parsed.labels.cinder_csi_enabled and not any(map(cloud.has_service, CINDER)):
+        raise Refused("The label cinder_csi_enabled is true, but the cloud has no Cinder.")
     return spec.ClusterSpec(
         uuid=cluster.uuid,
+        project_id=cluster.project_id,
         name=cluster.name or "",
         os_distro=template.cluster_distro,
         labels=parsed.labels,
@@ -80,6 +86,7 @@ def running_cluster(
     masters = cluster.default_ng_master
     return spec.ClusterSpec(
         uuid=cluster.uuid,
+        project_id=cluster.project_id,
         name=cluster.name or "",
         os_distro=template.cluster_distro,
         labels=parsed.labels,
@@ -157,6 +164,8 @@ def _site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
         verify_ca=magnum_api.CONF.drivers.verify_ca,
         affinity_policy=magnum_api.CONF.cluster.nodes_affinity_policy,
         proxy=proxy.of(template.as_dict()),
+        region=magnum_api.region(),
+        interface=conf.options().node_interface,
     )
 
 

@@ -15,10 +15,10 @@ from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.operations.clock import now
+from k8s_containerized_driver.operations.unlogged import Unlogged
 from k8s_containerized_driver.rendering.stack import Stack
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 
-TIMEOUT_SECONDS = 180
 # Past its timeout by this much, a stack has lost its Heat engine, and would stay busy for ever.
 ABANDONED = datetime.timedelta(minutes=10)
 
@@ -63,24 +63,11 @@ class Resource:
         return self.physical_id if self.type.endswith(".yaml") else None
 
 
-class _Unlogged:
-    """A session whose requests stay out of the debug log, because templates carry keys."""
-
-    def __init__(self, session: Any) -> None:
-        self._session = session
-
-    def request(self, *arguments: Any, **options: Any) -> Any:
-        return self._session.request(*arguments, **options, log=False, timeout=TIMEOUT_SECONDS)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._session, name)
-
-
 class Heat:
     def __init__(self, session: Any) -> None:
         region = {"region_name": magnum_api.region()} if magnum_api.region() else {}
         self._client = client.Client(
-            "1", session=_Unlogged(session), interface=magnum_api.interface(), **region
+            "1", session=Unlogged(session), interface=magnum_api.interface(), **region
         )
 
     def create(self, stack: Stack, cluster_uuid: str) -> str:

@@ -43,6 +43,14 @@ class Stacks:
         )
         return next(found, None)
 
+    @property
+    def credentials(self) -> list[StackState]:
+        start = f"{self.prefix}.credential-"
+        return [stack for name, stack in self.by_name.items() if name.startswith(start)]
+
+    def name_for_credential(self) -> str:
+        return f"{self.prefix}.credential-{now():%Y%m%d-%H%M%S}"
+
     def name_for_upgrade(self) -> str:
         return f"{self.prefix}.upgrade-{now():%Y%m%d-%H%M%S}"
 

@@ -31,7 +31,7 @@ MIRROR = "Correct the tag or the prefix, or copy the images with `k8s-containeri
 
 def tags(labels: Mapping[str, str], needs_cni_image: bool) -> Findings:
     chosen = describe.parse_labels(labels).labels
-    references = images.references(chosen)
+    references = images.in_use(chosen)
     if not needs_cni_image:
         del references[images.CNI_PLUGINS]
     insecure = describe.insecure_registries()

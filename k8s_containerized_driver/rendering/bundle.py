@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from k8s_containerized_driver.rendering import archive, assets, host, manifests, roles
 from k8s_containerized_driver.rendering.services import exports
 from k8s_containerized_driver.rendering.services import service as s
-from k8s_containerized_driver.spec import images
+from k8s_containerized_driver.spec import addons, images
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 # Of the stack and of the node. docs/formats.rst says what it stands for.
@@ -58,6 +58,12 @@ def files(
         "selinux_mode": spec.labels.selinux_mode or "",
         "cni_image": references[images.CNI_PLUGINS],
         "pod_images": [references[name] for name in role.pod_images],
+        "add_on_images": {
+            references[image.name]: add_on.name
+            for add_on in addons.enabled(spec.labels)
+            for image in add_on.images
+            if role is roles.MASTER or image.on_workers
+        },
         "certificates": [dataclasses.asdict(certificate) for certificate in certificates],
         **(more_settings or {}),
     }
@@ -80,7 +86,9 @@ def for_bootstrap(
     spec: ClusterSpec, role: roles.Role, ca_certificate: str, deadlines: Mapping[str, int]
 ) -> dict[str, str]:
     found = files(spec, role, ca_certificate, deadlines) | scripts(role.fragments, role.bootstrap)
-    return found | {"steps": "".join(f"{step}\n" for step in role.bootstrap)}
+    # CoreDNS alone needs no such wait, since every node waits for its answer.
+    left_out = None if addons.enabled(spec.labels) else roles.ADD_ON_STEP
+    return found | {"steps": "".join(f"{step}\n" for step in role.bootstrap if step != left_out)}
 
 
 def scripts(fragments: Sequence[str], steps: Sequence[str] = ()) -> dict[str, str]:

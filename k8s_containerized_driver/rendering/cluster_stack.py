@@ -8,6 +8,7 @@ from k8s_containerized_driver.rendering import (
     archive,
     assets,
     bundle,
+    cloud_config,
     credentials,
     firewall,
     minions,
@@ -25,9 +26,11 @@ def render(
     definition: TemplateDefinition,
     authorities: credentials.Authorities,
     now: datetime.datetime,
+    logins: cloud_config.Logins | None = None,
 ) -> Stack:
     masters = Birth.of(spec, definition, roles.MASTER, authorities.kubernetes.certificate, now)
-    secrets = archive.pack(credentials.for_masters(authorities), private=True)
+    for_controllers = cloud_config.files(spec, logins) if logins else {}
+    secrets = archive.pack(credentials.for_masters(authorities) | for_controllers, private=True)
     master_example = masters.example_user_data(spec.master_names[0], secrets)
     workers = minions.bear(spec, definition, authorities.kubernetes, range(spec.workers.count), now)
     template = assets.render(

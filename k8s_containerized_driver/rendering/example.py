@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import datetime
+import secrets
 import uuid
 
-from k8s_containerized_driver.rendering import cluster_stack, credentials
+from k8s_containerized_driver.rendering import cloud_config, cluster_stack, credentials
 from k8s_containerized_driver.rendering.definitions import DEFAULT_OS_DISTRO, TemplateDefinition
 from k8s_containerized_driver.rendering.stack import Stack
-from k8s_containerized_driver.spec import cluster
+from k8s_containerized_driver.spec import addons, cluster
 from k8s_containerized_driver.spec.label_parsing import Parsed
 
 SITE = cluster.Site("https://keystone.example/v3", "https://heat.example/v1/{project_id}")
@@ -40,4 +41,9 @@ def stack(
         *(credentials.example_authority("example") for _ in "123")
     )
     now = datetime.datetime.now(datetime.timezone.utc)
-    return cluster_stack.render(spec, definition, authorities, now)
+    login = cloud_config.Login(uuid.uuid4().hex, secrets.token_urlsafe(64))
+    logins = cloud_config.Logins(
+        login if addons.need_credential(spec.labels) else None,
+        login if spec.labels.auto_scaling_enabled else None,
+    )
+    return cluster_stack.render(spec, definition, authorities, now, logins)

@@ -35,10 +35,12 @@ class Job:
     settings: Mapping[str, object] = field(default_factory=dict)
     # Each is the data of a wait condition, or a Heat function that gives it.
     masters_reports: Sequence[object] = ()
+    # How long Heat waits for the reports, if not for as long as the job may take.
+    wait_seconds: int | None = None
 
     @property
     def timeout(self) -> int:
-        return self.seconds + GRACE_SECONDS[bool(self.undo)]
+        return self.wait_seconds or self.seconds + GRACE_SECONDS[bool(self.undo)]
 
     def resources(self) -> Resources:
         """A deployment has no timeout, so a wait condition with the job's name does the waiting."""

@@ -44,7 +44,9 @@ _INSTALL = (
     "install-credentials",
     "install-services",
 )
-_JOIN = ("reach-api", "start-kubelet", "start-pod-network", "wait-until-ready", "finish-bootstrap")
+_JOIN = ("reach-api", "start-kubelet", "start-pod-network", "wait-until-ready")
+ADD_ON_STEP = "wait-for-add-ons"
+_FINISH = "finish-bootstrap"
 _FRAGMENTS = (
     *("bin/agent", "bin/block-addresses", "bin/register-again", "bin/run-steps"),
     *("bin/system-container", "bin/upkeep", "bin/wc_notify"),
@@ -74,7 +76,7 @@ MASTER = Role(
     pod_images=("pause", "coredns"),
     bootstrap=(
         *(*FIRST_STEPS, FETCH_STEP, *_INSTALL),
-        *("start-etcd", "start-control-plane", "apply-manifests", *_JOIN),
+        *("start-etcd", "start-control-plane", "apply-manifests", *_JOIN, ADD_ON_STEP, _FINISH),
     ),
     fragments=(
         *_FRAGMENTS,
@@ -92,7 +94,7 @@ WORKER = Role(
     name="worker",
     services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe, flannel.describe),
     pod_images=("pause",),
-    bootstrap=(*FIRST_STEPS, *_INSTALL, *_JOIN),
+    bootstrap=(*FIRST_STEPS, *_INSTALL, *_JOIN, _FINISH),
     fragments=_FRAGMENTS,
     host_files=_HOST_FILES,
 )

@@ -15,13 +15,14 @@ from k8s_containerized_driver.spec.proxy import Proxy
 DEFAULT_API_PORT = 6443
 DEFAULT_TIMEOUT_MINUTES = 60
 API_PROXY_PORT = 6444
+KEYSTONE_AUTH_PORT = 10260
 DNS_DOMAIN = "cluster.local"
 # Beyond this the list of members outgrows Heat's default max_template_size.
 MAX_GROUP_SIZE = 250
 MAX_MASTERS = 7
 # The network and broadcast addresses, the router's and a DHCP server's.
 ADDRESSES_NOT_FOR_NODES = 4
-PORTS_IN_USE = {2379, 2380, API_PROXY_PORT, *range(10248, 10260), *range(30000, 32768)}
+PORTS_IN_USE = {2379, 2380, API_PROXY_PORT, *range(10248, 10261), *range(30000, 32768)}
 UNUSABLE_RANGES = tuple(
     map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"))
 )
@@ -69,6 +70,9 @@ class Site:
     verify_ca: bool = True
     affinity_policy: str = "soft-anti-affinity"
     proxy: Proxy | None = None
+    # Of the endpoints that the cloud controllers call.
+    region: str | None = None
+    interface: str = "public"
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ class ClusterSpec:
     load_balancer: bool = False
     # In the cluster's other groups of workers.
     other_workers: int = 0
+    project_id: str = "0" * 32
 
     def __post_init__(self) -> None:
         self._check_counts()

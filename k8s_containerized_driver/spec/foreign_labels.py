@@ -9,12 +9,12 @@ OBSOLETE = (
     *("hyperkube_prefix", "heat_container_agent_tag", "ostree_*", "helm_client_*", "tiller_*"),
     *("flannel_cni_tag", "heapster_enabled", "influx_grafana_dashboard_enabled", "draino_tag"),
     *("prometheus_monitoring", "cert_manager_api", "system_pods_*"),
+    *("kube_dashboard_version", "metrics_scraper_tag", "metrics_server_chart_tag"),
 )
 NOT_PROVIDED = (
-    *("auto_healing_*", "auto_scaling_enabled", "autoscaler_tag", "max_node_count", "calico_*"),
-    *("cinder_csi_*", "csi_*", "cloud_provider_*", "*keystone_auth_*", "oidc_*", "npd_enabled"),
-    *("kube_dashboard_*", "metrics_*", "*ingress_controller*", "monitoring_*", "prometheus_*"),
-    *("grafana_*", "magnum_auto_healer_tag", "node_problem_detector_tag"),
+    *("auto_healing_*", "calico_*", "csi_snapshotter_tag", "csi_liveness_probe_tag"),
+    *("keystone_auth_default_policy", "npd_enabled", "*ingress_controller*", "monitoring_*"),
+    *("prometheus_*", "grafana_*", "magnum_auto_healer_tag", "node_problem_detector_tag"),
     *("octavia_provider", "octavia_lb_*", "cluster_basic_auth_secret", "cluster_root_domain_name"),
 )
 # These tighten security. Ignoring one would leave a cluster more open than its owner thinks.

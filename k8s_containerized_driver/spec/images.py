@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.spec import addons, releases
 from k8s_containerized_driver.spec.labels import Labels
 
 KUBERNETES_REGISTRY = "registry.k8s.io/"
 CNI_PLUGINS = "hardened-cni-plugins"
+SERVICE_PROXY = "service-proxy"
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Image:
 
 
 def every(labels: Labels) -> list[Image]:
-    """Also those that only some hosts need."""
+    """Also those that only some hosts need, and those of add-ons that are off."""
     release = releases.of(labels.kube_tag)
     public = {
         "kube-apiserver": (KUBERNETES_REGISTRY, labels.kube_tag),
@@ -44,6 +45,8 @@ def every(labels: Labels) -> list[Image]:
         # For a host that has neither the plugins nor apt-get. Their makers publish no image.
         CNI_PLUGINS: ("docker.io/rancher/", labels.cni_plugins_tag),
     }
+    for image in (image for add_on in addons.ALL for image in add_on.images):
+        public[image.name] = (image.public_prefix, image.tag(labels))
     pins = dict(pin.split("@") for pin in labels.image_digests)
     if unknown := sorted({pinned.partition(":")[0] for pinned in pins} - set(public)):
         raise Refused(
@@ -55,6 +58,17 @@ def every(labels: Labels) -> list[Image]:
 def references(labels: Labels) -> dict[str, str]:
     """By name, as nodes pull them."""
     return {image.name: image.reference(labels.container_infra_prefix) for image in every(labels)}
+
+
+def in_use(labels: Labels) -> dict[str, str]:
+    """The references, without those of add-ons that are off."""
+    off = {i.name for each in addons.ALL if each not in addons.enabled(labels) for i in each.images}
+    return {name: reference for name, reference in references(labels).items() if name not in off}
+
+
+def service_proxy(labels: Labels) -> Image:
+    """For tenants' pods. No public registry has it: `images build` makes it from haproxy."""
+    return Image("", SERVICE_PROXY, labels.haproxy_tag.partition("@")[0])
 
 
 def etcd_tag(labels: Labels) -> str:

@@ -74,6 +74,8 @@ def parse(
             f"The label kube_tag is {labels.kube_tag}, but the public images have no suffix. "
             f"Use {labels.kube_tag.partition('-')[0]}, or set container_infra_prefix."
         )
+    if bool(labels.oidc_issuer_url) != bool(labels.oidc_client_id):
+        raise Refused("The labels oidc_issuer_url and oidc_client_id go together. Give both.")
     # For its refusals, which are to come before anything else is done.
     images.every(labels)
     if not releases.of(labels.kube_tag).booted:

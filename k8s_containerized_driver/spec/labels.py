@@ -34,6 +34,10 @@ def _options(of: str) -> Any:
     return _label(kinds.FLAGS, (), f"More flags for {of}. They come last, and so they win.")
 
 
+def _switch(help: str, fixed: bool = False) -> Any:
+    return _label(kinds.BOOLEAN, False, help, fixed)
+
+
 @dataclass(frozen=True)
 class Labels:
     kube_tag: str = _label(
@@ -142,6 +146,56 @@ class Labels:
         "Whether master_lb_enabled puts an Octavia load balancer before the API. Without one, "
         "api_address is the first master's. By default, if the cloud has Octavia.",
         fixed=True,
+    )
+
+    cloud_provider_enabled: bool = _switch(
+        "The OpenStack cloud controller, for Services of type LoadBalancer. "
+        "It gives the masters a cloud credential.",
+        fixed=True,
+    )
+    cloud_provider_tag: str | None = _tag("cloud controller's")
+    cinder_csi_enabled: bool = _switch(
+        "Cinder volumes, with a default storage class. It gives the masters a cloud credential.",
+        fixed=True,
+    )
+    cinder_csi_plugin_tag: str | None = _tag("Cinder CSI")
+    csi_attacher_tag: str = _tag("csi-attacher", "v4.10.0")
+    csi_provisioner_tag: str = _tag("csi-provisioner", "v5.3.0")
+    csi_resizer_tag: str = _tag("csi-resizer", "v1.14.0")
+    csi_node_driver_registrar_tag: str = _tag("csi-node-driver-registrar", "v2.15.0")
+    auto_scaling_enabled: bool = _switch(
+        "The cluster-autoscaler, if the operator allows it. It gives the masters the login of a "
+        "user that is a member of the project.",
+        fixed=True,
+    )
+    autoscaler_tag: str | None = _tag("cluster-autoscaler")
+    max_node_count: int | None = _label(
+        kinds.integer(1, 1000),
+        None,
+        "With the autoscaler, the most default workers, until `openstack coe nodegroup update` "
+        "changes that. By default, one more than the cluster is made with.",
+    )
+    metrics_server_enabled: bool = _switch("metrics-server, for kubectl top and pods' autoscaling.")
+    metrics_server_tag: str = _tag("metrics-server", "v0.8.1")
+    kube_dashboard_enabled: bool = _switch("Headlamp, a web UI, which only the cluster can reach.")
+    headlamp_tag: str = _tag("Headlamp", "v0.45.0")
+    keystone_auth_enabled: bool = _switch(
+        "Login with a Keystone token. The project's users may view the cluster. "
+        "Read the manual's warning first."
+    )
+    k8s_keystone_auth_tag: str | None = _tag("k8s-keystone-auth")
+
+    oidc_issuer_url: str | None = _label(
+        kinds.HTTPS_URL, None, "Login with this OpenID Connect issuer's tokens."
+    )
+    oidc_client_id: str | None = _label(kinds.WORD, None, "The audience that they must have.")
+    oidc_username_claim: str = _label(kinds.WORD, "sub", "The claim that names the user.")
+    oidc_username_prefix: str = _label(kinds.WORD, "oidc:", "Goes before that name; - for none.")
+    oidc_groups_claim: str | None = _label(kinds.WORD, None, "The claim that lists the groups.")
+    oidc_groups_prefix: str = _label(
+        kinds.WORD,
+        "oidc:",
+        "Goes before each group; - for none, with which the issuer can make anyone an admin.",
     )
 
     admission_control_list: tuple[str, ...] = _label(

@@ -14,16 +14,19 @@ class Release:
     etcd_tag: str
     coredns_tag: str
     pause_tag: str
+    # Of the cloud controller, Cinder CSI and Keystone login, which are released together.
+    openstack_tag: str
+    autoscaler_tag: str
     booted: bool = False
 
 
 # By minor version. 1.34 keeps etcd 3.5, which is the series that the tests boot.
 RELEASES = {
-    33: Release("3.5.24-0", "v1.12.0", "3.10", booted=True),
-    34: Release("3.5.24-0", "v1.12.1", "3.10.1", booted=True),
-    35: Release("3.6.6-0", "v1.13.1", "3.10.1"),
-    36: Release("3.6.8-0", "v1.14.2", "3.10.2"),
-    37: Release("3.7.0-0", "v1.14.6", "3.10.2"),
+    33: Release("3.5.24-0", "v1.12.0", "3.10", "v1.33.1", "v1.33.6", booted=True),
+    34: Release("3.5.24-0", "v1.12.1", "3.10.1", "v1.34.1", "v1.34.5", booted=True),
+    35: Release("3.6.6-0", "v1.13.1", "3.10.1", "v1.35.0", "v1.35.2"),
+    36: Release("3.6.8-0", "v1.14.2", "3.10.2", "v1.36.0", "v1.36.1"),
+    37: Release("3.7.0-0", "v1.14.6", "3.10.2", "v1.36.0", "v1.36.1"),
 }
 
 

@@ -151,6 +151,17 @@ def _name(text: str) -> str:
     return _matching(r".{1,255}", text, "a name of one line and at most 255 characters")[0]
 
 
+def _word(text: str) -> str:
+    return _matching(r"[A-Za-z0-9_.:/@~-]{1,255}", text, "letters, digits and _ . : / @ ~ -")[0]
+
+
+def _https_url(text: str) -> str:
+    """Its ending stays as typed, since an issuer is compared letter for letter."""
+    pattern = rf"(?ai)(https://{HOST_AND_PORT})(?P<path>/[a-z0-9_.:/~%-]*)?"
+    match = _matching(pattern, text, "an https URL, with no login and no query")
+    return match[1].lower() + (match["path"] or "")
+
+
 def _commas(items: tuple[object, ...]) -> str:
     return ",".join(map(str, items))
 
@@ -166,3 +177,5 @@ IMAGE_TAG = Kind("image tag", _image_tag)
 PINS = Kind("list of images", _pins, takes_commas=True, spell=_commas)
 REGISTRY_PREFIX = Kind("registry and path", _registry_prefix)
 NAME = Kind("name", _name)
+WORD = Kind("word", _word)
+HTTPS_URL = Kind("https URL", _https_url)

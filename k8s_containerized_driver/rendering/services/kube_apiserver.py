@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from k8s_containerized_driver.rendering.services import etcd
 from k8s_containerized_driver.rendering.services import service as s
-from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec
+from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, KEYSTONE_AUTH_PORT, ClusterSpec
+from k8s_containerized_driver.spec.labels import Labels
 
 HOME = s.directory("kube-apiserver")
 SERVICE_ACCOUNT_KEY = f"{HOME}/service-account.key"
@@ -13,6 +16,8 @@ ETCD_AUTHORITY = f"{HOME}/etcd-ca.crt"
 FRONT_PROXY_AUTHORITY = f"{HOME}/front-proxy-ca.crt"
 SERVICE_NAMES = ("", ".default", ".default.svc", f".default.svc.{DNS_DOMAIN}")
 FRONT_PROXY_CLIENT = "front-proxy-client"
+KEYSTONE_AUTH = s.directory("keystone-auth")
+WEBHOOK = "keystone.kubeconfig"
 
 
 def describe(spec: ClusterSpec) -> s.Service:
@@ -63,8 +68,9 @@ def describe(spec: ClusterSpec) -> s.Service:
         "shutdown-delay-duration": "8s" if spec.masters.count > 1 else "0s",
         # Open watches would otherwise hold up a stop for a minute.
         "shutdown-watch-termination-grace-period": "2s",
+        **_login_flags(spec.labels),
     }
-    return s.Service(
+    service = s.Service(
         name="kube-apiserver",
         image="kube-apiserver",
         command=("/usr/local/bin/kube-apiserver", *s.flags(settings, spec.labels.kubeapi_options)),
@@ -73,4 +79,46 @@ def describe(spec: ClusterSpec) -> s.Service:
         capabilities=("NET_BIND_SERVICE",),
         requires=("etcd.service",),
         stop_seconds=20,
+    )
+    return _with_login_files(service, spec)
+
+
+def _login_flags(labels: Labels) -> dict[str, object]:
+    flags: dict[str, object] = {}
+    if labels.keystone_auth_enabled:
+        flags["authentication-token-webhook-config-file"] = f"{HOME}/{WEBHOOK}"
+    if labels.oidc_issuer_url:
+        flags |= {
+            "oidc-issuer-url": labels.oidc_issuer_url,
+            "oidc-client-id": labels.oidc_client_id,
+            "oidc-username-claim": labels.oidc_username_claim,
+            "oidc-username-prefix": labels.oidc_username_prefix,
+        }
+    if labels.oidc_issuer_url and labels.oidc_groups_claim:
+        flags["oidc-groups-claim"] = labels.oidc_groups_claim
+        # Only the other prefix has a meaning for the dash.
+        prefix = labels.oidc_groups_prefix
+        flags["oidc-groups-prefix"] = "" if prefix == "-" else prefix
+    return flags
+
+
+def _with_login_files(service: s.Service, spec: ClusterSpec) -> s.Service:
+    files, certificates, environment = {}, [], []
+    if spec.labels.keystone_auth_enabled:
+        server = f"https://127.0.0.1:{KEYSTONE_AUTH_PORT}/webhook"
+        files[WEBHOOK] = s.kubeconfig(HOME, server, None)
+        # It reads its certificate only when it starts, so this one outlasts the CA.
+        path, subject = f"{KEYSTONE_AUTH}/serving.pem", "/CN=kube:keystone-auth"
+        certificates.append(
+            s.Certificate(path, "kubernetes", subject, "serverAuth", ("IP:127.0.0.1",), 36500)
+        )
+    if spec.labels.oidc_issuer_url and spec.site.ca_bundle:
+        # Unlike --oidc-ca-file, this keeps the image's public CAs.
+        files["trusted/cloud.pem"] = spec.site.ca_bundle
+        environment.append(f"SSL_CERT_DIR={HOME}/trusted")
+    return dataclasses.replace(
+        service,
+        files=files,
+        certificates=(*service.certificates, *certificates),
+        environment=tuple(environment),
     )

@@ -41,6 +41,7 @@ class Certificate:
     subject: str
     usage: str
     names: tuple[str, ...] = ()
+    days: int = 365
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,9 @@ def _spelled(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def kubeconfig(home: str, server: str, identity: str) -> str:
+def kubeconfig(home: str, server: str, identity: str | None) -> str:
     cluster = {"server": server, "certificate-authority": f"{home}/ca.crt"}
-    user = {"client-certificate": identity, "client-key": identity}
+    user = {"client-certificate": identity, "client-key": identity} if identity else {}
     return assets.to_json(
         {
             "apiVersion": "v1",

@@ -1,0 +1,21 @@
+#!/bin/bash
+# Puts a new cloud credential in place, and restarts this master's pods that have read the old.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/kubernetes.sh
+source "$BUNDLE/fragments/lib/kubernetes.sh"
+
+STAMP=$STATE/credential-issued
+PODS=/api/v1/namespaces/kube-system/pods
+HOLDERS="labelSelector=k8s-containerized%2Fholds-credential&fieldSelector=spec.nodeName%3D$(node_name)"
+
+exec 8>"$STAMP.lock"
+flock 8
+# A master that was off may be given two at once.
+[[ ! -s $STAMP ]] || (($(<"$STAMP") <= $(setting issued_at))) || exit 0
+(cd "$BUNDLE/credential" && find . -type f -exec install -D --mode=600 {} /{} \;)
+setting issued_at >"$STAMP"
+sync --file-system "$STAMP" /etc/kubernetes
+
+restart_holders() { kube DELETE "$PODS?$HOLDERS" >/dev/null; }
+wait_until 900 "the controllers to be restarted" restart_holders

@@ -1,0 +1,58 @@
+"""Giving a cluster new logins to its cloud, which are the caller's."""
+
+from __future__ import annotations
+
+import contextlib
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.magnum_api import Cluster, Context
+from k8s_containerized_driver.operations import describe, failures, handover, logins, roster
+from k8s_containerized_driver.operations.clock import now
+from k8s_containerized_driver.operations.heat import Heat
+from k8s_containerized_driver.operations.stacks import Stacks
+from k8s_containerized_driver.rendering import credential_stack
+
+TURN_SECONDS = 10
+
+
+def rotate(context: Context, cluster: Cluster) -> None:
+    request = handover.Request(context, cluster, [])
+    heat, main, group = request.heat, request.main_stack(), cluster.default_ng_worker
+    spec = describe.running_cluster(request.cloud, cluster, main, group, cluster.labels)
+    if not logins.are_needed(spec.labels):
+        return
+    with request.turn(None, TURN_SECONDS) as stacks:
+        # Heat acts for whoever resized last, who may be the user that is about to be deleted.
+        groups = filter(None, map(stacks.of_group, cluster.nodegroups))
+        if spec.labels.auto_scaling_enabled and any(map(heat.is_at_work, groups)):
+            raise Refused("The cluster is being resized. Ask again when that has ended.")
+        members = roster.masters(heat, request.cloud, main)
+        masters = {each.name: each.server for each in members if each.server and not each.lost}
+        name = logins.new_name(cluster.uuid)
+        with logins.revoked_on_failure(cluster.uuid, context.user_id, name):
+            made = logins.make(request.cloud, spec.labels, name)
+            stack = credential_stack.render(
+                stacks.name_for_credential(), spec, masters, made, context.user_id, now()
+            )
+            stack_id = heat.create(stack, cluster.uuid)
+        with contextlib.suppress(Refused):
+            request.wait_until(
+                "the masters",
+                lambda: (found := heat.get(stack_id)) and not found.is_busy,
+                credential_stack.WAIT_SECONDS + 5,
+            )
+        # Whatever the masters have said: the old ones may be in the wrong hands.
+        logins.revoke(cluster.uuid, [*owners(heat, stacks), context.user_id], but=name)
+        for old in stacks.credentials:
+            heat.delete(old.id)
+    if (ended := heat.get(stack_id)) and ended.state != "COMPLETE":
+        raise Refused(
+            "The credential is replaced, but a master has not confirmed that it has the new one, "
+            f"which it takes once it runs and reaches Heat. {failures.explain(heat, ended)}"
+        )
+
+
+def owners(heat: Heat, stacks: Stacks) -> list[str]:
+    """The users who may have a credential of this cluster's."""
+    rotations = filter(None, (heat.get(each.id) for each in stacks.credentials))
+    return [stacks.cluster.user_id, *(each.parameters["owner"] for each in rotations)]

@@ -1,0 +1,19 @@
+"""A session whose requests and answers stay out of the debug log, because they carry secrets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+TIMEOUT_SECONDS = 180
+
+
+class Unlogged:
+    def __init__(self, session: Any) -> None:
+        self._session = session
+
+    def request(self, *arguments: Any, **options: Any) -> Any:
+        options |= {"log": False, "timeout": TIMEOUT_SECONDS}
+        return self._session.request(*arguments, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)
