@@ -29,6 +29,7 @@ HEAT = Account("heat", "service")
 MAGNUM = Account("magnum", "service")
 HEAT_DOMAIN = "heat"
 HEAT_DOMAIN_ADMIN = "heat_domain_admin"
+AUTOSCALER_DOMAIN = "autoscalers"
 # Before 23, Magnum makes a user here for each cluster, whether or not its driver needs one.
 TRUSTEE_DOMAIN = "magnum"
 TRUSTEE_DOMAIN_ADMIN = "magnum_domain_admin"

@@ -115,6 +115,7 @@ def _magnum() -> Sections:
             "trustee_domain_admin_password": layout.PASSWORD,
         },
         "k8s_containerized": {
+            "autoscaler_domain": accounts.AUTOSCALER_DOMAIN,
             "insecure_registries": "" if options.current().tls else layout.REGISTRY,
             **{f"default_{name}": value for name, value in labels.items()},
         },

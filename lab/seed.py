@@ -28,6 +28,7 @@ def identities() -> None:
         domain = keystone.domains.create(name)
         user = keystone.users.create(admin, domain=domain, password=layout.PASSWORD)
         keystone.roles.grant(roles["admin"], user=user, domain=domain)
+    keystone.domains.create(accounts.AUTOSCALER_DOMAIN)
     _endpoints(keystone)
 
 

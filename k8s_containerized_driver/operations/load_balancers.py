@@ -1,4 +1,4 @@
-"""Deleting the load balancers that Kubernetes made, whose ports would hold the cluster's network."""
+"""Deleting the load balancers that Kubernetes made, whose ports would hold the network."""
 
 from __future__ import annotations
 

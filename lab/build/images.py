@@ -25,6 +25,21 @@ HAPROXY_TAG = "3.0"
 PAUSE_TAG = "busybox"
 CNI_PLUGINS_TAG = "1.1.1"
 
+# No package has these. Each stand-in is a script that sleeps, by the label of its tag and its path.
+ADD_ON_STANDINS = {
+    "openstack-cloud-controller-manager": ("cloud_provider_tag", "/bin"),
+    "cinder-csi-plugin": ("cinder_csi_plugin_tag", "/bin"),
+    "csi-attacher": ("csi_attacher_tag", ""),
+    "csi-provisioner": ("csi_provisioner_tag", ""),
+    "csi-resizer": ("csi_resizer_tag", ""),
+    "csi-node-driver-registrar": ("csi_node_driver_registrar_tag", ""),
+    "cluster-autoscaler": ("autoscaler_tag", ""),
+    "k8s-keystone-auth": ("k8s_keystone_auth_tag", "/bin"),
+    "metrics-server": ("metrics_server_tag", ""),
+    "headlamp": ("headlamp_tag", ""),
+}
+SLEEPER = "#!/bin/sh\ntrap exit TERM\nsleep infinity &\nwait\n"
+
 FLANNELD_STANDIN = layout.SOURCE / "standins" / "flanneld.sh"
 # cap_net_bind_service=ep, which upstream's kube-apiserver carries.
 NET_BIND_SERVICE = struct.pack("<5I", 0x02000001, 1 << 10, 0, 0, 0)
@@ -57,6 +72,7 @@ def tag_labels() -> dict[str, str]:
         "flannel_tag": f"real-{fingerprint([flanneld])[:8]}" if flanneld else "stand-in",
         "haproxy_tag": HAPROXY_TAG,
         "pause_tag": PAUSE_TAG,
+        **{label: "stand-in" for label, _ in ADD_ON_STANDINS.values()},
     }
 
 
@@ -99,6 +115,13 @@ def _images() -> Iterator[Image]:
     yield Image(f"pause:{PAUSE_TAG}", "/pause", _pause)
     yield Image(f"hardened-cni-plugins:{CNI_PLUGINS_TAG}", "/opt/cni/bin/bridge", _cni_plugins)
     yield Image("busybox:latest", "/bin/sh", busybox_files)
+    for name, (_, directory) in ADD_ON_STANDINS.items():
+        path = f"{directory}/{name}"
+        yield Image(f"{name}:stand-in", path, partial(_sleeper, path))
+
+
+def _sleeper(path: str) -> Files:
+    return busybox_files() | {path: SLEEPER}
 
 
 def kubernetes_files(name: str, tag: str) -> Files:
@@ -149,7 +172,7 @@ def _etcd() -> Files:
 
 
 def _haproxy() -> Files:
-    files = _debian("/usr/sbin/haproxy")
+    files = _debian("/usr/sbin/haproxy", "/usr/bin/dash") | {"/usr/bin/sh": Link("dash")}
     files["/usr/local/sbin/haproxy"] = files.pop("/usr/sbin/haproxy")
     return files
 

@@ -10,7 +10,17 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 from lab import layout, options, serving
 from lab.build import debian
-from lab.standins import api, cinder, glance, neutron, neutron_state, nova, nova_servers, octavia
+from lab.standins import (
+    api,
+    cinder,
+    glance,
+    neutron,
+    neutron_state,
+    nova,
+    nova_servers,
+    octavia,
+    oidc,
+)
 from lab.standins.api import ApiError, Document
 
 LOG = logging.getLogger(__name__)
@@ -22,11 +32,11 @@ def create(instant: bool) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=debian.MIRROR, static_url_path="/debian")
     app.config["INSTANT"] = instant
     app.wsgi_app = ProxyFix(app.wsgi_app)  # type: ignore[method-assign]
-    for module in (cinder, glance, neutron, nova, nova_servers, octavia):
+    for module in (cinder, glance, neutron, nova, nova_servers, octavia, oidc):
         app.register_blueprint(module.routes)
     tokens = api.Tokens()
     for name, view in app.view_functions.items():
-        if name.rpartition(".")[2] not in OPEN_TO_ALL:
+        if name.rpartition(".")[2] not in OPEN_TO_ALL and not name.startswith("oidc."):
             app.view_functions[name] = _guarded(view, tokens)
     app.register_error_handler(ApiError, _refusal)
     app.register_error_handler(HTTPException, _unknown_call)

@@ -25,6 +25,8 @@ OPTIONAL = {
     "user_data": "",
     "availability_zone": ZONES[0],
     "metadata": {},
+    # Servers are seeded from disk either way.
+    "config_drive": False,
     "block_device_mapping_v2": [],
     "min_count": 1,
     "max_count": 1,
@@ -61,6 +63,7 @@ def create_server() -> tuple[Document, int]:
         },
         metadata=fields["metadata"],
         key_name=None,
+        config_drive="True" if fields["config_drive"] else "",
         server_groups=[group_id] if group_id else [],
         **{"OS-EXT-AZ:availability_zone": fields["availability_zone"]},
     )

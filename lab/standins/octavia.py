@@ -119,6 +119,10 @@ def _reconfigure(balancer_id: str) -> None:
 
 
 def _remove_balancer(balancer: Document) -> None:
+    if flask.request.args.get("cascade", "").lower() == "true":
+        for table in (LISTENERS, POOLS, MEMBERS, MONITORS):
+            for child in table.where(loadbalancer_id=balancer["id"]):
+                del table.rows[child["id"]]
     if LISTENERS.where(loadbalancer_id=balancer["id"]):
         raise ApiError(400, f"Cannot delete Load Balancer {balancer['id']} with children")
     _amphorae.pop(balancer["id"]).remove()

@@ -227,10 +227,10 @@ class Cluster:
     def workers(self):
         return list(self.servers("-node-"))
 
-    def fetch_kubeconfig(self):
+    def fetch_kubeconfig(self, *options):
         directory = layout.RUN / "tests" / self.uuid
         directory.mkdir(parents=True, exist_ok=True)
-        openstack("coe", "cluster", "config", self.uuid, "--force", "--dir", directory)
+        openstack("coe", "cluster", "config", self.uuid, "--force", "--dir", directory, *options)
         return directory / "config"
 
     @functools.cached_property

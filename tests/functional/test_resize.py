@@ -2,9 +2,8 @@
 
 import time
 
-from keystoneclient.v3 import client as keystone
-
 from lab import accounts, layout
+from tests.functional import cloud_logins, operator
 from tests.functional import harness as h
 
 
@@ -162,13 +161,10 @@ class Resizes(h.LabTest):
 
     @h.slow
     def test_11_a_cluster_outlives_the_user_who_made_it(self):
-        admin = keystone.Client(session=h.session(accounts.ADMIN), interface="public")
-        user = admin.users.create("leaver", domain="default", password=layout.PASSWORD)
-        project = h.session().get_project_id()
-        admin.roles.grant(admin.roles.find(name="member"), user=user, project=project)
+        user = cloud_logins.new_member("leaver")
         cluster = self.create("orphan", h.instant_template(), "--os-username=leaver")
         self.assertEqual(user.id, cluster.expect("CREATE_COMPLETE")["user_id"])
-        admin.users.delete(user)
+        operator.keystone().users.delete(user)
         cluster.resize(2, "0")
         self.assertEqual(["1", "2"], [name[-1] for name in cluster.workers])
 

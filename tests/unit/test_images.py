@@ -207,12 +207,13 @@ class Commands(base.BaseTestCase):
 
 
 class Recipes(base.BaseTestCase):
-    def test_each_is_an_image_that_clusters_pull(self):
+    def test_each_but_the_sidecar_is_an_image_that_clusters_pull(self):
         listed = images.references(label_parsing.parse({}).labels)
-        self.assertEqual(set(), set(recipes.RECIPES) - set(listed))
+        self.assertEqual({images.SERVICE_PROXY}, set(recipes.RECIPES) - set(listed))
 
     def test_a_named_base_wins_and_one_for_all_skips_those_with_none(self):
-        chosen = bases.choose([f"Kubelet=reg.example:5000/a/b:1@{ONE}", " debian:13"])
+        chosen = bases.choose([f"Kubelet=reg.example:5000/a/b:1@{ONE}", " debian:13"], "haproxy:3")
+        self.assertEqual("docker.io/library/haproxy:3", str(chosen[images.SERVICE_PROXY]))
         self.assertEqual(f"reg.example:5000/a/b@{ONE}", str(chosen["kubelet"]))
         self.assertEqual("docker.io/library/debian:13", str(chosen["kube-proxy"]))
         self.assertIsNone(chosen[images.CNI_PLUGINS])
@@ -221,7 +222,9 @@ class Recipes(base.BaseTestCase):
         values = dict.fromkeys(re.findall(r"([A-Z_]+):", assets.fragment("lib/template-values.jq")))
         values |= {"NODE_NAME": "node", "NODE_IP": "192.0.2.1"}
         settable = set()
-        for recipe in (each for each in recipes.RECIPES.values() if each.entrypoint):
+        for recipe in (
+            each for each in recipes.RECIPES.values() if each.source == recipes.KUBERNETES
+        ):
             files = dict(recipe.content({recipe.name: Path("program")}))
             self.assertEqual(Path("program"), files.pop(f"/usr/local/bin/{recipe.name}"))
             defaults = json.loads(files["/exports/manifest.json"])["defaultValues"]

@@ -133,11 +133,11 @@ class Refusals(base.BaseTestCase):
 
 class Sources(base.BaseTestCase):
     def test_foreign_labels_are_warned_about_by_name(self):
-        warnings = parse("cost_centre=1,heat_container_agent_tag=x,max_node_count=3").warnings
+        warnings = parse("cost_centre=1,heat_container_agent_tag=x,npd_enabled=true").warnings
         for expected in (
             "unknown: cost_centre",
             "obsolete: heat_container_agent_tag",
-            "driver: max_node_count",
+            "driver: npd_enabled",
         ):
             self.assertIn(expected, " ".join(warnings))
 

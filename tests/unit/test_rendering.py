@@ -13,6 +13,7 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import (
     assets,
     bundle,
+    credential_stack,
     group_stack,
     minions,
     roles,
@@ -198,6 +199,7 @@ class Services(base.BaseTestCase):
     def test_every_fragment_exists_and_is_used(self):
         steps = {*roles.MASTER.bootstrap, *upgrade_stack.STEPS, group_stack.DRAIN, group_stack.SYNC}
         used = {*roles.MASTER.fragments, *upgrade_stack.FRAGMENTS, *group_stack.FRAGMENTS}
+        steps.add(credential_stack.STEP)
         used |= {"bin/start-job", *(f"steps/{step}.sh" for step in steps)}
         found = {name for part in ("bin", "lib", "steps") for name in assets.fragments_in(part)}
         self.assertEqual(found, used)
@@ -207,6 +209,7 @@ class Services(base.BaseTestCase):
         for files in (
             whole,
             bundle.split(whole)[0],
+            bundle.scripts(credential_stack.FRAGMENTS, (credential_stack.STEP,)),
             bundle.scripts(roles.WORKER.fragments, roles.WORKER.bootstrap),
             bundle.scripts(group_stack.FRAGMENTS, (group_stack.DRAIN, group_stack.SYNC)),
             bundle.scripts((*roles.WORKER.fragments, *upgrade_stack.FRAGMENTS), upgrade_stack.NODE),

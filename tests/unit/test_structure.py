@@ -85,10 +85,15 @@ class Structure(base.BaseTestCase):
         self.assertEqual(plain(definition), rendered(text, definition))
 
     @samples.seeded(60)
-    @given(HOSTILE, st.sampled_from(["", "a", "1", "v1.34.3-a", "10.0.0.0/16", "r.example/a"]))
+    @given(
+        HOSTILE,
+        st.sampled_from(["", "a", "1", "v1.34.3-a", "10.0.0.0/16", "r.example/a", "https://a/"]),
+    )
     def test_every_other_value_is_refused_or_holds_no_special_character(self, text, start):
         def label(name):
-            found = label_parsing.parse({"container_infra_prefix": "r.example", name: start + text})
+            needed = {"oidc_issuer_url": "https://a", "oidc_client_id": "a"}
+            needed["container_infra_prefix"] = "r.example"
+            found = label_parsing.parse(needed | {name: start + text})
             return labels.spell(name, getattr(found.labels, name))
 
         def through_proxy(name):

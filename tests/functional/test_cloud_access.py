@@ -1,0 +1,128 @@
+"""The autoscaler, the credential and the load balancers, on servers that answer Heat at once."""
+
+import time
+
+from lab import layout
+from lab.standins import octavia
+from tests.functional import cloud_logins, operator
+from tests.functional import harness as h
+from tests.functional.autoscaler import Autoscaler
+from tests.functional.worker_checks import user_data
+
+OCTAVIA = f"{layout.STANDINS}/load-balancer/v2/lbaas"
+NEUTRON = f"{layout.STANDINS}/network/v2.0"
+
+
+def post(url, kind, **fields):
+    return h.session().post(f"{url}/{kind}s", json={kind: fields}).json()[kind]
+
+
+class CloudAccess(h.LabTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.before = h.inventory()
+        labels = "--labels=cloud_provider_enabled=true,auto_scaling_enabled=true,max_node_count=5"
+        cls.cluster = cls.create("cloud", h.instant_template(), labels, nodes=2)
+        cls.cluster.expect("CREATE_COMPLETE")
+        given = user_data(cls.cluster.masters[0])
+        cls.controllers, cls.scalers = (
+            cloud_logins.parse(text)
+            for place in ("cloud", "autoscaler")
+            for name, text in given.items()
+            if name.endswith(f"kubernetes/{place}/cloud.conf")
+        )
+        cls.autoscaler = Autoscaler(cls.scalers, cls.cluster.uuid)
+
+    def running(self, part="-node-"):
+        return {f"openstack:///{s['id']}": "running" for s in self.cluster.servers(part).values()}
+
+    def scale(self, group, count, *remove, expect="UPDATE_COMPLETE"):
+        """It looks at the nodes all the while, as the real one does."""
+        before, states = self.cluster.groups(), set()
+        self.autoscaler.resize(group, count, *remove)
+        h.eventually("Magnum to take the request", lambda: self.cluster.groups() != before)
+        while self.cluster.group(group)["status"].endswith("IN_PROGRESS"):
+            states |= set(self.autoscaler.nodes(group).values())
+            time.sleep(0.3)
+        self.cluster.expect(expect)
+        return states
+
+    def test_1_each_login_works_in_the_project_with_no_more_than_it_needs(self):
+        for config in (self.controllers, self.scalers):
+            token = cloud_logins.access(config)
+            self.assertEqual(h.session().get_project_id(), token.project_id)
+            self.assertEqual({"member", "reader"}, set(token.role_names))
+            self.assertNotIn(cloud_logins.secret(config), h.magnum_log())
+            worker = "".join(user_data(self.cluster.workers[0]).values())
+            self.assertNotIn(cloud_logins.secret(config), worker)
+
+    def test_2_the_autoscaler_finds_every_node_and_removes_the_one_it_names(self):
+        (group,) = (each["uuid"] for each in self.autoscaler.groups().values())
+        self.assertEqual(5, self.autoscaler.group(group)["max_node_count"])
+        self.assertEqual(self.running(), self.autoscaler.nodes(group))
+        self.assertIn("creating", self.scale(group, 3))
+        first, *others = self.running()
+        self.assertEqual({group}, set(map(self.autoscaler.group_of, [first, *others])))
+        self.scale(group, 2, first)
+        self.assertEqual(dict.fromkeys(others, "running"), self.autoscaler.nodes(group))
+        self.assertEqual(others, list(self.running()))
+
+    @h.slow
+    def test_3_it_carries_on_after_a_member_has_resized(self):
+        group = self.cluster.group()["uuid"]
+        self.cluster.resize(1)
+        self.scale(group, 2)
+        self.assertEqual(self.running(), self.autoscaler.nodes(group))
+
+    @h.slow
+    def test_4_it_takes_back_a_node_that_the_quota_kept_from_being_made(self):
+        options = ("--node-count=0", "--max-nodes=2", "--flavor=m1.huge")
+        self.cluster.change("nodegroup", "create", self.cluster.uuid, "huge", *options)
+        group = self.autoscaler.groups()["huge"]["uuid"]
+        self.scale(group, 1, expect="UPDATE_FAILED")
+        ((unborn, state),) = self.autoscaler.nodes(group).items()
+        self.assertEqual("out of resources", state)
+        self.scale(group, 0, unborn)
+        self.assertEqual({}, self.autoscaler.nodes(group))
+
+    @h.slow
+    def test_5_a_create_that_is_refused_leaves_no_login(self):
+        labels = "--labels=cinder_csi_enabled=true,auto_scaling_enabled=true"
+        with operator.option("magnum", "k8s_containerized", "autoscaler_domain", "none", True):
+            cluster = self.create("refused", h.instant_template(), labels)
+            self.assertIn("autoscaler_domain", cluster.expect("CREATE_FAILED")["status_reason"])
+        self.assertEqual([], cloud_logins.left_in_keystone(cluster))
+        cluster.delete()
+
+    def test_9_delete_takes_the_logins_and_only_its_own_load_balancers(self):
+        stack = h.resources(self.cluster.show()["stack_id"])
+        (public,) = (each["id"] for each in h.cloud("networks") if each["name"] == "public")
+        network = post(NEUTRON, "network", name="elsewhere")
+        elsewhere = post(NEUTRON, "subnet", network_id=network["id"], cidr="192.168.9.0/24")["id"]
+        mark = f"Kubernetes external service default/web from cluster {self.cluster.uuid}"
+        own = post(
+            OCTAVIA,
+            "loadbalancer",
+            description=mark,
+            vip_subnet_id=stack["subnet"]["physical_resource_id"],
+        )
+        on_it = {"floating_network_id": public, "port_id": own["vip_port_id"]}
+        post(NEUTRON, "floatingip", description=f"Floating IP for {mark}", **on_it)
+        others = [
+            post(OCTAVIA, "loadbalancer", description=text, vip_subnet_id=elsewhere)["id"]
+            for text in ("", f"Like the {mark}", mark[:-1] + "x")
+        ]
+        time.sleep(octavia.IMMUTABLE_SECONDS)
+        post(OCTAVIA, "listener", loadbalancer_id=own["id"], protocol="TCP", protocol_port=80)
+
+        self.cluster.delete()
+        self.assertEqual(others, [each["id"] for each in h.cloud("loadbalancers")])
+        self.assertEqual(
+            [None] * 2, list(map(cloud_logins.access, (self.controllers, self.scalers)))
+        )
+        self.assertEqual([], cloud_logins.left_in_keystone(self.cluster))
+        for each in others:
+            h.session().delete(f"{OCTAVIA}/loadbalancers/{each}")
+        h.session().delete(f"{NEUTRON}/networks/{network['id']}")
+        self.assertEqual(self.before, h.inventory())
