@@ -43,7 +43,8 @@ class Autoscaler:
         return self.magnum.get(f"{self.cluster}/nodegroups/{group_id}").json()
 
     def find(self, stack_id):
-        return f"/stacks/{self.heat.get(f'/stacks/{stack_id}').json()['stack']['stack_name']}/{stack_id}"
+        name = self.heat.get(f"/stacks/{stack_id}").json()["stack"]["stack_name"]
+        return f"/stacks/{name}/{stack_id}"
 
     def minions(self, group_id):
         """It looks this up once in its life."""
