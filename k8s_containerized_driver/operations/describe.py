@@ -165,6 +165,7 @@ def _site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
         affinity_policy=magnum_api.CONF.cluster.nodes_affinity_policy,
         proxy=proxy.of(template.as_dict()),
         region=magnum_api.region(),
+        has_octavia=cloud.has_service("load-balancer"),
         interface=conf.options().node_interface,
     )
 

@@ -41,6 +41,11 @@ def new_name(cluster_uuid: str) -> str:
     return _stem(cluster_uuid) + secrets.token_hex(4)
 
 
+def is_autoscaler(cloud: Cloud, cluster_uuid: str) -> bool:
+    """Whether the caller is."""
+    return bool(cloud.token.username.startswith(_stem(cluster_uuid)))
+
+
 def make(cloud: Cloud, labels: Labels, name: str) -> Logins:
     """For the caller, and with no role that the caller lacks."""
     if labels.auto_scaling_enabled and not conf.options().autoscaler_domain:

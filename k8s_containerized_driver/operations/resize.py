@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.operations import describe, handover, roster, upgrade_result
+from k8s_containerized_driver.operations import describe, handover, logins, roster, upgrade_result
 from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.heat import StackState
 from k8s_containerized_driver.rendering import group_stack, minions, records
@@ -75,13 +75,19 @@ def reconcile(
                 raise Refused("No master is running to change the Nodes. Start one, and ask again.")
             state = dataclasses.replace(state, labels=old.labels, taints=old.taints)
 
+        behind_its_back = (
+            spec.labels.auto_scaling_enabled
+            and state.count != old.count
+            and not logins.is_autoscaler(request.cloud, cluster.uuid)
+        )
         change = group_stack.Change(
             state,
             members=[found.listed[index] for index in sorted(each.index for each in staying)],
             files={},
             masters=masters,
             drain=any(not member.down for member in leaving),
-            sync=bool(leaving) or remarked or tidy or not applied,
+            sync=bool(leaving) or remarked or tidy or behind_its_back or not applied,
+            restart_autoscaler=behind_its_back,
             dead=[member.name for member in leaving if member.down],
             group_names=[each.name for each in cluster.nodegroups],
         )

@@ -40,6 +40,10 @@ def files(spec: ClusterSpec, logins: Logins) -> dict[str, str]:
         }
         # It finds the subnet from the nodes' ports.
         balancers = {
+            # Without Octavia it would exit.
+            "enabled": None if spec.site.has_octavia else "false",
+            "lb-provider": spec.labels.octavia_provider,
+            "lb-method": spec.lb_algorithm,
             "floating-network-id": spec.network.external_id,
             "internal-lb": None if spec.network.external_id else "true",
             "create-monitor": "true",

@@ -47,6 +47,7 @@ class Change:
     dead: Sequence[str] = ()
     # All that the cluster has.
     group_names: Sequence[str] = ()
+    restart_autoscaler: bool = False
 
 
 def new(
@@ -126,6 +127,7 @@ def _jobs(spec: ClusterSpec, change: Change) -> list[jobs.Job]:
         "members": [member.index for member in change.members],
         "dead": list(change.dead),
         "cluster": spec.uuid[:8],
+        "restart_autoscaler": change.restart_autoscaler,
         "group_names": list(map(node_marks.value_for, change.group_names)),
     }
 

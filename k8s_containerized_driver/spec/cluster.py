@@ -73,6 +73,7 @@ class Site:
     # Of the endpoints that the cloud controllers call.
     region: str | None = None
     interface: str = "public"
+    has_octavia: bool = True
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,11 @@ class ClusterSpec:
     def api_has_floating_ip(self) -> bool:
         wanted = self.labels.master_lb_floating_ip_enabled
         return self.network.floating_ips if wanted is None else wanted
+
+    @property
+    def lb_algorithm(self) -> str:
+        only = "SOURCE_IP_PORT" if self.labels.octavia_provider == "ovn" else None
+        return (self.labels.octavia_lb_algorithm or only or "ROUND_ROBIN").upper()
 
     def master_has_floating_ip(self, index: int) -> bool:
         fronts_the_api = index == 0 and not self.load_balancer

@@ -15,7 +15,7 @@ NOT_PROVIDED = (
     *("auto_healing_*", "calico_*", "csi_snapshotter_tag", "csi_liveness_probe_tag"),
     *("keystone_auth_default_policy", "npd_enabled", "*ingress_controller*", "monitoring_*"),
     *("prometheus_*", "grafana_*", "magnum_auto_healer_tag", "node_problem_detector_tag"),
-    *("octavia_provider", "octavia_lb_*", "cluster_basic_auth_secret", "cluster_root_domain_name"),
+    *("octavia_lb_healthcheck", "cluster_basic_auth_secret", "cluster_root_domain_name"),
 )
 # These tighten security. Ignoring one would leave a cluster more open than its owner thinks.
 SAFEGUARDS = {

@@ -147,6 +147,19 @@ class Labels:
         "api_address is the first master's. By default, if the cloud has Octavia.",
         fixed=True,
     )
+    octavia_provider: str | None = _label(
+        kinds.choice("amphora", "amphorav2", "octavia", "ovn"),
+        None,
+        "Of the API's load balancer and the Services'. By default Octavia's own for the first, "
+        "and amphora for the others.",
+        fixed=True,
+    )
+    octavia_lb_algorithm: str | None = _label(
+        kinds.choice("round_robin", "least_connections", "source_ip", "source_ip_port"),
+        None,
+        "Of the same. By default round_robin, or for ovn source_ip_port.",
+        fixed=True,
+    )
 
     cloud_provider_enabled: bool = _switch(
         "The OpenStack cloud controller, for Services of type LoadBalancer. "

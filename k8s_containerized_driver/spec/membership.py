@@ -31,6 +31,10 @@ def resolve(entries: Sequence[str], members: Sequence[Member]) -> set[str]:
     }
     # The second form is a Node's provider ID.
     wanted = [str(entry).strip().lower().removeprefix("openstack:///") for entry in entries]
+    # The autoscaler gives an empty name for a server that has lost its Node.
+    dead = [each.name.lower() for each in members if each.lost or each.down]
+    unnamed = (name for name in dead if known[name] not in {known.get(each) for each in wanted})
+    wanted = [entry or next(unnamed, "") for entry in wanted]
     if unknown := [entry[:70] for entry in wanted if entry not in known]:
         raise Refused(
             f"The node group has no node {', '.join(map(repr, unknown[:5]))}, so nothing was "

@@ -29,15 +29,21 @@ class Autoscaler:
             self.session, "container-infra", "magnum", additional_headers=latest, **where
         )
         self.heat = adapter.Adapter(self.session, "orchestration", "heat", **where)
+        self.nova = adapter.Adapter(self.session, "compute", "nova", **where)
         self.cluster = f"/clusters/{cluster_uuid}"
         assert self.magnum.get(self.cluster).json()["uuid"] == cluster_uuid
-        self.stacks = {}
+        self.stacks, self.counts = {}, {}
 
     def groups(self):
         """Those that --node-group-auto-discovery=magnum:role=worker finds."""
         listed = self.magnum.get(f"{self.cluster}/nodegroups").json()["nodegroups"]
         details = (self.group(each["uuid"]) for each in listed if each["role"] != "master")
-        return {g["name"]: g for g in details if g["max_node_count"] and g["role"] == "worker"}
+        found = {g["name"]: g for g in details if g["max_node_count"] and g["role"] == "worker"}
+        for group in found.values():
+            # It reads the count once in its life, and guesses at a flavor that is given by name.
+            self.counts.setdefault(group["uuid"], group["node_count"])
+            self.nova.get(f"/flavors/{group['flavor_id']}", raise_exc=False)
+        return found
 
     def group(self, group_id):
         return self.magnum.get(f"{self.cluster}/nodegroups/{group_id}").json()
@@ -99,9 +105,12 @@ class Autoscaler:
                 return group["uuid"]
         return None
 
-    def resize(self, group_id, count, *provider_ids):
-        """A node that has no server is named by its index, and any other by its system's UUID."""
-        request = {"node_count": count, "nodegroup": group_id}
+    def resize(self, group_id, change, *provider_ids):
+        """It names a node by its system's UUID, one that has no server by its index, and a server
+        that has no Node not at all: give "" for that.
+        """
+        self.counts[group_id] += change
+        request = {"node_count": self.counts[group_id], "nodegroup": group_id}
         if provider_ids:
             request["nodes_to_remove"] = [each.rpartition("/")[2] for each in provider_ids]
         self.magnum.post(f"{self.cluster}/actions/resize", json=request)

@@ -37,10 +37,10 @@ class CloudAccess(h.LabTest):
     def running(self, part="-node-"):
         return {f"openstack:///{s['id']}": "running" for s in self.cluster.servers(part).values()}
 
-    def scale(self, group, count, *remove, expect="UPDATE_COMPLETE"):
+    def scale(self, group, change, *remove, expect="UPDATE_COMPLETE"):
         """It looks at the nodes all the while, as the real one does."""
         before, states = self.cluster.groups(), set()
-        self.autoscaler.resize(group, count, *remove)
+        self.autoscaler.resize(group, change, *remove)
         h.eventually("Magnum to take the request", lambda: self.cluster.groups() != before)
         while self.cluster.group(group)["status"].endswith("IN_PROGRESS"):
             states |= set(self.autoscaler.nodes(group).values())
@@ -61,18 +61,23 @@ class CloudAccess(h.LabTest):
         (group,) = (each["uuid"] for each in self.autoscaler.groups().values())
         self.assertEqual(5, self.autoscaler.group(group)["max_node_count"])
         self.assertEqual(self.running(), self.autoscaler.nodes(group))
-        self.assertIn("creating", self.scale(group, 3))
+        self.assertIn("creating", self.scale(group, +1))
         first, *others = self.running()
         self.assertEqual({group}, set(map(self.autoscaler.group_of, [first, *others])))
-        self.scale(group, 2, first)
+        self.scale(group, -1, first)
         self.assertEqual(dict.fromkeys(others, "running"), self.autoscaler.nodes(group))
         self.assertEqual(others, list(self.running()))
 
     @h.slow
-    def test_3_it_carries_on_after_a_member_has_resized(self):
-        group = self.cluster.group()["uuid"]
-        self.cluster.resize(1)
-        self.scale(group, 2)
+    def test_3_it_carries_on_after_a_member_has_resized_and_deleted_a_server(self):
+        self.cluster.resize(3)
+        # The resize has restarted it.
+        type(self).autoscaler = Autoscaler(self.scalers, self.cluster.uuid)
+        group = self.autoscaler.groups()["default-worker"]["uuid"]
+        first, *others = self.cluster.workers
+        h.openstack("server", "delete", "--wait", first)
+        self.scale(group, -1, "")
+        self.assertEqual(others, self.cluster.workers)
         self.assertEqual(self.running(), self.autoscaler.nodes(group))
 
     @h.slow
@@ -80,10 +85,10 @@ class CloudAccess(h.LabTest):
         options = ("--node-count=0", "--max-nodes=2", "--flavor=m1.huge")
         self.cluster.change("nodegroup", "create", self.cluster.uuid, "huge", *options)
         group = self.autoscaler.groups()["huge"]["uuid"]
-        self.scale(group, 1, expect="UPDATE_FAILED")
+        self.scale(group, +1, expect="UPDATE_FAILED")
         ((unborn, state),) = self.autoscaler.nodes(group).items()
         self.assertEqual("out of resources", state)
-        self.scale(group, 0, unborn)
+        self.scale(group, -1, unborn)
         self.assertEqual({}, self.autoscaler.nodes(group))
 
     @h.slow

@@ -16,6 +16,7 @@ class Failures(h.LabTest):
         cls.bad_flag = cls.create("bad-flag", "k8s", "--labels=kubeapi_options=--no-such", nodes=0)
         cls.bad_label = cls.create("bad-label", instant, "--labels=kube_tags=v1.33.4")
         cls.no_quota = cls.create("no-quota", instant, "--flavor=m1.huge")
+        cls.no_volume = cls.create("no-volume", instant, "--labels=boot_volume_size=1", nodes=0)
         cls.waiting = cls.create("waiting", silent)
 
     def test_1_a_missing_image_is_named_with_the_node_and_the_step(self):
@@ -49,6 +50,10 @@ class Failures(h.LabTest):
     def test_5_a_quota_is_named_with_the_node(self):
         reason = self.no_quota.expect("CREATE_FAILED")["status_reason"]
         self.assertHolds(reason, "Quota exceeded for ram", f"{self.no_quota.uuid[:8]}-node-0")
+
+    def test_6_a_boot_volume_that_cinder_refuses_is_the_cause(self):
+        reason = self.no_volume.expect("CREATE_FAILED")["status_reason"]
+        self.assertHolds(reason, "-master-0", "cannot be smaller than 2GB")
 
     def test_9_delete_works_from_every_state(self):
         shown = self.waiting.show()

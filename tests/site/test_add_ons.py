@@ -153,7 +153,13 @@ class AddOns(h.LabTest):
         new = h.eventually("the new pods", self.configs)
         self.assertEqual(h.session().get_user_id(), cloud_logins.access(new[0]).user_id)
         self.assertTrue(cloud_logins.access(new[2]))
+        pods = ("get", "pods", SYSTEM, "--selector=k8s-app=cluster-autoscaler", "-o=name")
+        before = self.cluster.kubectl(*pods).split()
         self.cluster.resize(1)
+        # It would otherwise still count two workers.
+        h.eventually(
+            "a new autoscaler", lambda: set(self.cluster.kubectl(*pods).split()) - set(before)
+        )
 
     def test_8_a_master_that_was_off_takes_the_credential_when_it_is_back(self):
         old = self.configs()

@@ -77,6 +77,20 @@ class AddOns(base.BaseTestCase):
         ).values()
         self.assertIn('\nregion = "a\\"\\n[b]\\\\"\ntls-insecure = "true"\n', text)
 
+    def test_load_balancers_suit_the_clouds_octavia(self):
+        def config(labels, **site):
+            logins = cloud_config.Logins(cloud_config.Login("i", "s"))
+            spec = samples.spec(labels, site=samples.site(**site))
+            return "".join(cloud_config.files(spec, logins).values())
+
+        ovn = {"octavia_provider": "OVN"}
+        self.assertIn('\nlb-provider = "ovn"\nlb-method = "SOURCE_IP_PORT"\n', config(ovn))
+        self.assertIn('[LoadBalancer]\nlb-method = "ROUND_ROBIN"\n', config({}))
+        self.assertIn('[LoadBalancer]\nenabled = "false"\n', config({}, has_octavia=False))
+        api = samples.load(samples.stack(ovn, load_balancer=True).template)["resources"]
+        self.assertEqual("ovn", api["api_load_balancer"]["properties"]["provider"])
+        self.assertEqual("SOURCE_IP_PORT", api["api_pool"]["properties"]["lb_algorithm"])
+
 
 class Login(base.BaseTestCase):
     def test_oidc_names_get_a_prefix_unless_that_is_turned_off(self):

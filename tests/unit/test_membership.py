@@ -24,6 +24,11 @@ class Removals(base.BaseTestCase):
             error = self.assertRaises(Refused, membership.resolve, ["1", entry], [member(1)])
             self.assertIn(f"no node {entry!r}", str(error))
 
+    def test_an_empty_entry_is_a_dead_node_that_is_not_named(self):
+        members = [member(0), member(1, down=True), member(2, lost=True)]
+        self.assertEqual({"c-node-1", "c-node-2"}, membership.resolve(["", "1"], members))
+        self.assertRaises(Refused, membership.resolve, ["", "1", ""], members)
+
     def test_the_lost_go_and_then_the_down_the_joining_and_the_newest(self):
         members = [member(0, down=True), member(1, lost=True), member(2, joining=True)]
         members += [member(3), member(4), member(5)]
