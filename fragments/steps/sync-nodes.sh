@@ -32,12 +32,5 @@ mark_the_rest() {
     done <<<"$patches"
 }
 
-# It reads a group's count only when it starts, and would next ask for one near the old.
-restart_autoscaler() {
-    kube DELETE '/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dcluster-autoscaler' >/dev/null
-}
-
-[[ $(settings .group.restart_autoscaler) != true ]] ||
-    wait_until 120 "the autoscaler to be restarted" restart_autoscaler
 wait_until 120 "the API to delete the removed Nodes" delete_leavers
 wait_until 120 "the API to take the group's labels and taints" mark_the_rest

@@ -13,7 +13,10 @@ exec 8>"$STAMP.lock"
 flock 8
 # A master that was off may be given two at once.
 [[ ! -s $STAMP ]] || (($(<"$STAMP") <= $(setting issued_at))) || exit 0
-(cd "$BUNDLE/credential" && find . -type f -exec install -D --mode=600 {} /{} \;)
+for path in $(cd "$BUNDLE/credential" && find . -type f); do
+    install -D --mode=600 "$BUNDLE/credential/$path" "/$path.new"
+    mv "/$path.new" "/$path"
+done
 setting issued_at >"$STAMP"
 sync --file-system "$STAMP" /etc/kubernetes
 

@@ -14,10 +14,10 @@ trouble_of() {
             | values] | unique | join("; ")'
 }
 
-# Of a DaemonSet it asks less, since a node that is down must not stop an upgrade.
+# Of a DaemonSet, one new pod is enough, since a node that is down must not stop an upgrade.
 has_rolled_out() {
     kube GET "$1" | jq --exit-status '.status.observedGeneration >= .metadata.generation and
-        if .kind == "DaemonSet" then .status | .updatedNumberScheduled > 0 and .numberAvailable > 0
+        if .kind == "DaemonSet" then .status | .numberAvailable > .currentNumberScheduled - .updatedNumberScheduled
         else ([.status | .replicas, .updatedReplicas, .availableReplicas] | unique) == [.spec.replicas]
         end' >/dev/null && return
     echo "its pods are not all new and available. $(trouble_of "${1##*/}")"

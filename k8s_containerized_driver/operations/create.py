@@ -27,7 +27,7 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
         authorities = magnum_api.authorities(context, cluster)
         _pin_labels(cluster, spec.labels.kube_tag)
         _set_autoscalers_limit(cluster, spec)
-        with logins.revoked_on_failure(cluster.uuid, context.user_id, name):
+        with logins.revoked_on_failure(cluster, context.user_id, name):
             made = logins.make(cloud, spec.labels, name)
             stack = cluster_stack.render(spec, definition, authorities, now(), made)
             stack_id = heat.create(stack, cluster.uuid)
@@ -49,7 +49,7 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
         if current is None or current.status.startswith("DELETE"):
             heat.delete(stack_id)
             if logins.are_needed(spec.labels):
-                logins.revoke(cluster.uuid, [context.user_id])
+                logins.revoke(cluster, [context.user_id])
 
 
 def _pin_labels(cluster: Cluster, kube_tag: str) -> None:

@@ -17,6 +17,7 @@ from k8s_containerized_driver.operations.heat import Heat
 from k8s_containerized_driver.operations.stacks import Stacks
 from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.spec import label_parsing
+from k8s_containerized_driver.spec.labels import Labels
 
 LOG = log.getLogger(__name__)
 WAIT_SECONDS = 3600
@@ -55,11 +56,14 @@ def _release_the_cloud(heat: Heat, cloud: Cloud, cluster: Cluster) -> None:
     """The logins go first, or the cloud controller would make its load balancers again."""
     stacks = Stacks.of(heat, cluster)
     main = heat.get(stacks.main.id) if stacks.main else None
-    fixed = records.read(records.Shape, main.parameters).fixed_labels if main else {}
-    labels = label_parsing.parse(fixed).labels
+    labels = Labels()
+    # A stack of a format that this driver does not know is deleted too.
+    with contextlib.suppress(Refused):
+        fixed = records.read(records.Shape, main.parameters).fixed_labels if main else {}
+        labels = label_parsing.parse(fixed).labels
     # A service that the cluster had no use for must not keep it from being deleted.
     with _failing_only_if(logins.are_needed(labels), cluster):
-        logins.revoke(cluster.uuid, rotation.owners(heat, stacks))
+        logins.revoke(cluster, rotation.owners(heat, stacks))
     found = []
     with _failing_only_if(labels.cloud_provider_enabled, cluster):
         found = load_balancers.of_cluster(cloud, cluster)

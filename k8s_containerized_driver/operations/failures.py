@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator
 
+from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.operations import reasons
+from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat, Resource, StackState
 from k8s_containerized_driver.rendering import jobs
 from k8s_containerized_driver.spec import names
@@ -52,6 +55,21 @@ def waiting_for(heat: Heat, stack: StackState) -> str | None:
 def _master(stack: StackState, resource: Resource) -> str | None:
     found = re.fullmatch(r"kube_master_(\d+)", resource.name)
     return names.master(stack.name, found[1]) if found else None
+
+
+def blockers(heat: Heat, cloud: Cloud, stack: StackState, project_id: str) -> str:
+    """Of a delete that failed. Neutron says that a subnet or a group is in use, but not by what."""
+    held = {r.physical_id for r in heat.resources(stack) if r.status == "DELETE_FAILED"} - {None}
+    ports = []
+    with contextlib.suppress(DriverError):
+        ports = cloud.listed("network", "ports", {"project_id": project_id})
+    found = [
+        port["id"]
+        for port in ports
+        if held & {*port["security_groups"], *(ip["subnet_id"] for ip in port["fixed_ips"])}
+        and not port["device_owner"].startswith("network:")
+    ]
+    return f"Delete these ports, and then ask again: {_listed(found)}." if found else ""
 
 
 def _awaited_by_jobs(resources: list[Resource]) -> list[str]:

@@ -14,6 +14,7 @@ from keystoneauth1 import exceptions
 
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.magnum_api import Cluster
 from k8s_containerized_driver.operations.cloud import Cloud, calling
 from k8s_containerized_driver.rendering.cloud_config import Login, Logins
 from k8s_containerized_driver.spec import addons
@@ -48,6 +49,12 @@ def is_autoscaler(cloud: Cloud, cluster_uuid: str) -> bool:
 
 def make(cloud: Cloud, labels: Labels, name: str) -> Logins:
     """For the caller, and with no role that the caller lacks."""
+    # Keystone would refuse it both a credential and the trust that Heat makes for each stack.
+    if cloud.token.get("application_credential", {}).get("restricted"):
+        raise Refused(
+            "You are logged in with a restricted application credential, for which Heat can make "
+            "no stack. Log in with a password or a token."
+        )
     if labels.auto_scaling_enabled and not conf.options().autoscaler_domain:
         raise Refused(
             "The label auto_scaling_enabled needs a Keystone user for the cluster, and the "
@@ -61,21 +68,21 @@ def make(cloud: Cloud, labels: Labels, name: str) -> Logins:
 
 
 @contextlib.contextmanager
-def revoked_on_failure(cluster_uuid: str, owner: str, name: str) -> Iterator[None]:
+def revoked_on_failure(cluster: Cluster, owner: str, name: str) -> Iterator[None]:
     try:
         yield
     except DriverError:
         with contextlib.suppress(DriverError):
-            revoke(cluster_uuid, [owner], only=name)
+            revoke(cluster, [owner], only=name)
         raise
 
 
-def revoke(cluster_uuid: str, owners: Iterable[str], but: str = "", only: str = "") -> None:
+def revoke(cluster: Cluster, owners: Iterable[str], but: str = "", only: str = "") -> None:
     """As the service user, since one member may not delete another's credential."""
     admin = Cloud(magnum_api.service_session()).keystone
 
     def goes(name: str) -> bool:
-        return name.startswith(only or _stem(cluster_uuid)) and name != but
+        return name.startswith(only or _stem(cluster.uuid)) and name != but
 
     with calling("identity"):
         for owner in set(owners):
@@ -84,11 +91,16 @@ def revoke(cluster_uuid: str, owners: Iterable[str], but: str = "", only: str = 
                 for each in admin.application_credentials.list(user=owner):
                     if goes(each.name):
                         admin.application_credentials.delete(each.id, user=owner)
+        # By their role too, since the operator may have named another domain since.
+        roles = admin.role_assignments.list(project=cluster.project_id, include_names=True)
+        users = {each.user["id"]: each.user["name"] for each in roles if "user" in each.to_dict()}
         name = conf.options().autoscaler_domain
         for domain in admin.domains.list(name=name) if name else ():
-            for user in admin.users.list(domain=domain, name__startswith=_stem(cluster_uuid)):
-                if goes(user.name):
-                    admin.users.delete(user)
+            listed = admin.users.list(domain=domain, name__startswith=_stem(cluster.uuid))
+            users |= {user.id: user.name for user in listed}
+        for user_id in (user_id for user_id, name in users.items() if goes(name)):
+            with contextlib.suppress(exceptions.NotFound):
+                admin.users.delete(user_id)
 
 
 def _stem(cluster_uuid: str) -> str:

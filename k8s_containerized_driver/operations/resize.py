@@ -77,7 +77,7 @@ def reconcile(
 
         behind_its_back = (
             spec.labels.auto_scaling_enabled
-            and state.count != old.count
+            and (state.count != old.count or not applied)
             and not logins.is_autoscaler(request.cloud, cluster.uuid)
         )
         change = group_stack.Change(
@@ -86,7 +86,7 @@ def reconcile(
             files={},
             masters=masters,
             drain=any(not member.down for member in leaving),
-            sync=bool(leaving) or remarked or tidy or behind_its_back or not applied,
+            sync=bool(leaving) or remarked or tidy or not applied,
             restart_autoscaler=behind_its_back,
             dead=[member.name for member in leaving if member.down],
             group_names=[each.name for each in cluster.nodegroups],

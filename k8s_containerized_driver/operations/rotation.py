@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
+from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context
 from k8s_containerized_driver.operations import describe, failures, handover, logins, roster
@@ -29,12 +30,17 @@ def rotate(context: Context, cluster: Cluster) -> None:
         members = roster.masters(heat, request.cloud, main)
         masters = {each.name: each.server for each in members if each.server and not each.lost}
         name = logins.new_name(cluster.uuid)
-        with logins.revoked_on_failure(cluster.uuid, context.user_id, name):
+        with logins.revoked_on_failure(cluster, context.user_id, name):
             made = logins.make(request.cloud, spec.labels, name)
             stack = credential_stack.render(
                 stacks.name_for_credential(), spec, masters, made, context.user_id, now()
             )
             stack_id = heat.create(stack, cluster.uuid)
+            # A delete that begins after this finds the stack, and by it the logins.
+            current = magnum_api.stored(context, cluster)
+            if current is None or current.status.startswith("DELETE"):
+                heat.delete(stack_id)
+                raise Refused("The cluster is being deleted.")
         with contextlib.suppress(Refused):
             request.wait_until(
                 "the masters",
@@ -42,13 +48,13 @@ def rotate(context: Context, cluster: Cluster) -> None:
                 credential_stack.WAIT_SECONDS + 5,
             )
         # Whatever the masters have said: the old ones may be in the wrong hands.
-        logins.revoke(cluster.uuid, [*owners(heat, stacks), context.user_id], but=name)
+        logins.revoke(cluster, [*owners(heat, stacks), context.user_id], but=name)
         for old in stacks.credentials:
             heat.delete(old.id)
     if (ended := heat.get(stack_id)) and ended.state != "COMPLETE":
         raise Refused(
-            "The credential is replaced, but a master has not confirmed that it has the new one, "
-            f"which it takes once it runs and reaches Heat. {failures.explain(heat, ended)}"
+            "The credential is replaced, but a master has not confirmed that: "
+            f"{failures.explain(heat, ended)} It takes the new one once it runs and reaches Heat."
         )
 
 

@@ -13,6 +13,7 @@ from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
 from k8s_containerized_driver.operations import failures, handover, outcomes, upgrade_result
 from k8s_containerized_driver.operations.clock import now
+from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import ABANDONED, Heat
 from k8s_containerized_driver.operations.outcomes import Outcome
 from k8s_containerized_driver.operations.stacks import Stacks
@@ -82,7 +83,7 @@ def _observe(
     main = stacks.main or (heat.get(cluster.stack_id) if cluster.stack_id else None)
     overwritten = cluster.status == "UPDATE_IN_PROGRESS" and main and main.action == "DELETE"
     if cluster.status == "DELETE_IN_PROGRESS" or (overwritten and stacks.main):
-        return _of_delete(heat, cluster, stacks), {}
+        return _of_delete(heat, Cloud(magnum_api.session(context)), cluster, stacks), {}
     if len(groups) < 2:
         # Magnum has not made the default groups yet.
         stalled = _age(cluster) > handover.PATIENCE
@@ -128,7 +129,7 @@ def _overall(
     return Outcome(f"{action}_{'FAILED' if failed else 'COMPLETE'}", " ".join(sentences) or None)
 
 
-def _of_delete(heat: Heat, cluster: Cluster, stacks: Stacks) -> Outcome:
+def _of_delete(heat: Heat, cloud: Cloud, cluster: Cluster, stacks: Stacks) -> Outcome:
     if not stacks.by_name:
         return Outcome("DELETE_COMPLETE")
     listed = stacks.main
@@ -137,7 +138,8 @@ def _of_delete(heat: Heat, cluster: Cluster, stacks: Stacks) -> Outcome:
         # A failure from before this request is no answer to it.
         is_answer = now() - main.since < _age(cluster) + datetime.timedelta(seconds=2)
         if is_answer or _age(cluster) > handover.PATIENCE:
-            return Outcome("DELETE_FAILED", failures.explain(heat, main))
+            blockers = failures.blockers(heat, cloud, main, cluster.project_id)
+            return Outcome("DELETE_FAILED", f"{failures.explain(heat, main)} {blockers}".strip())
     idle = not any(each.action == "DELETE" and each.is_busy for each in stacks.by_name.values())
     last = max(each.since for each in stacks.by_name.values())
     if idle and min(_age(cluster), now() - last) > handover.PATIENCE:

@@ -23,7 +23,7 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 JOB_PREFIX = "job_"
 JOB_BUNDLE = "job.bundle"
-DRAIN, SYNC = "drain-leavers", "sync-nodes"
+STEPS = DRAIN, SYNC, RESTART = "drain-leavers", "sync-nodes", "restart-autoscaler"
 FRAGMENTS = (
     *("bin/drain-nodes", "bin/run-steps", "bin/wc_notify"),
     *("lib/common.sh", "lib/group.sh", "lib/heat.sh", "lib/kubernetes.sh", "lib/proxy.sh"),
@@ -106,7 +106,7 @@ def changed(spec: ClusterSpec, template: Mapping[str, Any], change: Change) -> S
     if chosen:
         settings = assets.to_json(bundle.basic_settings(spec, roles.MASTER))
         files[JOB_BUNDLE] = archive.pack(
-            bundle.scripts(FRAGMENTS, (DRAIN, SYNC)) | {"settings.json": settings}
+            bundle.scripts(FRAGMENTS, STEPS) | {"settings.json": settings}
         )
     resources["kube_minions"] = {**group, "depends_on": after}
     return Stack(
@@ -127,7 +127,6 @@ def _jobs(spec: ClusterSpec, change: Change) -> list[jobs.Job]:
         "members": [member.index for member in change.members],
         "dead": list(change.dead),
         "cluster": spec.uuid[:8],
-        "restart_autoscaler": change.restart_autoscaler,
         "group_names": list(map(node_marks.value_for, change.group_names)),
     }
 
@@ -146,4 +145,7 @@ def _jobs(spec: ClusterSpec, change: Change) -> list[jobs.Job]:
     drain = job("drain", DRAIN, START_SECONDS + spec.labels.node_drain_timeout)
     # A Node goes after its server, whose kubelet would otherwise register it again.
     sync = job("sync", SYNC, SYNC_SECONDS, "kube_minions")
-    return [each for each, wanted in ((drain, change.drain), (sync, change.sync)) if wanted]
+    # At once, since Magnum has the new count already, whatever becomes of the resize.
+    restart = job("restart", RESTART, SYNC_SECONDS)
+    asked = ((drain, change.drain), (sync, change.sync), (restart, change.restart_autoscaler))
+    return [each for each, wanted in asked if wanted]

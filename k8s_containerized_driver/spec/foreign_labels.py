@@ -15,11 +15,17 @@ NOT_PROVIDED = (
     *("auto_healing_*", "calico_*", "csi_snapshotter_tag", "csi_liveness_probe_tag"),
     *("keystone_auth_default_policy", "npd_enabled", "*ingress_controller*", "monitoring_*"),
     *("prometheus_*", "grafana_*", "magnum_auto_healer_tag", "node_problem_detector_tag"),
-    *("octavia_lb_healthcheck", "cluster_basic_auth_secret", "cluster_root_domain_name"),
+    *("oidc_required_claim", "octavia_lb_healthcheck"),
+    *("cluster_basic_auth_secret", "cluster_root_domain_name"),
 )
 # These tighten security. Ignoring one would leave a cluster more open than its owner thinks.
 SAFEGUARDS = {
     "kube_image_digest": "each image has a digest of its own, which image_digests takes",
+}
+# The same, once the login that each narrows is turned on by the label beside it.
+LOGIN_SAFEGUARDS = {
+    "keystone_auth_default_policy": ("keystone_auth_enabled", "Keystone users' rights are RBAC's"),
+    "oidc_required_claim": ("oidc_issuer_url", "give --oidc-required-claim in kubeapi_options"),
 }
 
 

@@ -76,6 +76,9 @@ def parse(
         )
     if bool(labels.oidc_issuer_url) != bool(labels.oidc_client_id):
         raise Refused("The labels oidc_issuer_url and oidc_client_id go together. Give both.")
+    for name, (login, cannot) in foreign_labels.LOGIN_SAFEGUARDS.items():
+        if name in own and getattr(labels, login):
+            raise Refused(f"The label {name} cannot be honoured: {cannot}. Remove it.")
     # For its refusals, which are to come before anything else is done.
     images.every(labels)
     if not releases.of(labels.kube_tag).booted:

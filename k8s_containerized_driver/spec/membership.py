@@ -31,7 +31,7 @@ def resolve(entries: Sequence[str], members: Sequence[Member]) -> set[str]:
     }
     # The second form is a Node's provider ID.
     wanted = [str(entry).strip().lower().removeprefix("openstack:///") for entry in entries]
-    # The autoscaler gives an empty name for a server that has lost its Node.
+    # The autoscaler gives an empty name for a server without a Node. A running one is not guessed.
     dead = [each.name.lower() for each in members if each.lost or each.down]
     unnamed = (name for name in dead if known[name] not in {known.get(each) for each in wanted})
     wanted = [entry or next(unnamed, "") for entry in wanted]

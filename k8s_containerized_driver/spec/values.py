@@ -156,10 +156,10 @@ def _word(text: str) -> str:
 
 
 def _https_url(text: str) -> str:
-    """Its ending stays as typed, since an issuer is compared letter for letter."""
-    pattern = rf"(?ai)(https://{HOST_AND_PORT})(?P<path>/[a-z0-9_.:/~%-]*)?"
+    """It stays as typed, since an issuer is compared letter for letter."""
+    pattern = rf"(?ai)https(://{HOST_AND_PORT}(/[a-z0-9_.:/~%-]*)?)"
     match = _matching(pattern, text, "an https URL, with no login and no query")
-    return match[1].lower() + (match["path"] or "")
+    return f"https{match[1]}"
 
 
 def _commas(items: tuple[object, ...]) -> str:

@@ -150,11 +150,8 @@ class Cluster:
         eventually("Magnum to list the cluster", self.show)
 
     def get(self, path=""):
-        latest = {
-            "OpenStack-API-Version": "container-infra 1.12"
-            if not path
-            else "container-infra latest"
-        }
+        # The newest that every release has, and that still shows a cluster's stack.
+        latest = {"OpenStack-API-Version": f"container-infra {'latest' if path else '1.11'}"}
         answer = session().get(self.url + path, headers=latest, raise_exc=False)
         return None if answer.status_code == 404 else answer.json()
 

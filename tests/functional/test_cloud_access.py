@@ -2,6 +2,9 @@
 
 import time
 
+from keystoneauth1 import session
+from keystoneauth1.identity import v3
+
 from lab import layout
 from lab.standins import octavia
 from tests.functional import cloud_logins, operator
@@ -98,6 +101,32 @@ class CloudAccess(h.LabTest):
             cluster = self.create("refused", h.instant_template(), labels)
             self.assertIn("autoscaler_domain", cluster.expect("CREATE_FAILED")["status_reason"])
         self.assertEqual([], cloud_logins.left_in_keystone(cluster))
+        cluster.delete()
+
+    @h.slow
+    def test_6_a_restricted_application_credential_is_refused_by_name(self):
+        users = f"{layout.KEYSTONE}/v3/users/{h.session().get_user_id()}"
+        made = post(users, "application_credential", name="mine")
+        self.addCleanup(h.session().delete, f"{users}/application_credentials/{made['id']}")
+        fields = {f"application_credential_{name}": made[name] for name in ("id", "secret")}
+        caller = session.Session(v3.ApplicationCredential(f"{layout.KEYSTONE}/v3", **fields))
+        request = {"name": "restricted", "cluster_template_id": h.instant_template()}
+        url = f"{layout.MAGNUM}/v1/clusters"
+        url += "/" + caller.post(url, json=request).json()["uuid"]
+        self.addCleanup(h.session().delete, url)
+        reason = h.eventually("why", lambda: h.session().get(url).json()["status_reason"])
+        self.assertIn("restricted application credential", reason)
+
+    @h.slow
+    def test_7_a_foreign_port_that_blocks_a_delete_is_named(self):
+        cluster = self.create("blocked", h.instant_template(), nodes=0)
+        network = h.resources(cluster.expect("CREATE_COMPLETE")["stack_id"])["network"]
+        port = post(NEUTRON, "port", network_id=network["physical_resource_id"])
+        h.openstack("coe", "cluster", "delete", cluster.uuid)
+        h.eventually("the failure", lambda: cluster.show()["status"] == "DELETE_FAILED", 240)
+        self.assertIn(f"ask again: {port['id']}.", cluster.show()["status_reason"])
+        h.session().delete(f"{NEUTRON}/ports/{port['id']}")
+        h.session().delete(f"{NEUTRON}/security-groups/{port['security_groups'][0]}")
         cluster.delete()
 
     def test_9_delete_takes_the_logins_and_only_its_own_load_balancers(self):

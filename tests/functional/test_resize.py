@@ -73,6 +73,7 @@ class Resizes(h.LabTest):
         self.assertEqual([s["id"] for s in kept], list(self.cluster.server_ids().values())[1:])
         self.assertEqual([h.address(s, "floating") for s in kept], shown["node_addresses"])
 
+    @h.slow
     def test_03_overlapping_resizes_end_at_the_last_count_and_lose_no_removal(self):
         for request in ((5,), (4, "4"), (3, "6")):
             self.ask(*request)
@@ -95,6 +96,7 @@ class Resizes(h.LabTest):
         self.cluster.change("cluster", "update", self.cluster.uuid, "--node-count=1")
         self.assertEqual([10], self.indexes())
 
+    @h.slow
     def test_06_an_upgrade_that_cannot_work_is_refused_and_changes_nothing(self):
         before = self.cluster.groups(), self.cluster.show()["status"]
         for options, words in (

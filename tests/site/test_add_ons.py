@@ -164,7 +164,7 @@ class AddOns(h.LabTest):
     def test_8_a_master_that_was_off_takes_the_credential_when_it_is_back(self):
         old = self.configs()
         h.power(self.master, "cut")
-        self.assertIn("has not confirmed", cloud_logins.rotate(self.cluster).stderr)
+        self.assertHolds(cloud_logins.rotate(self.cluster).stderr, "has not confirmed", self.master)
         self.assertEqual([None] * 3, list(map(cloud_logins.access, old)))
         h.power(self.master, "on")
         h.eventually("the new logins", lambda: all(map(cloud_logins.access, self.configs())), 180)

@@ -1,10 +1,13 @@
+import itertools
 import json
+from unittest import mock
 
 from oslotest import base
 
-from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.operations import load_balancers
 from k8s_containerized_driver.rendering import bundle, cloud_config, manifests, roles
-from k8s_containerized_driver.spec import addons, images
+from k8s_containerized_driver.spec import addons, images, label_parsing
 from tests.unit import samples
 
 ALL_ON = {each.label: "true" for each in addons.ALL}
@@ -95,7 +98,7 @@ class AddOns(base.BaseTestCase):
 class Login(base.BaseTestCase):
     def test_oidc_names_get_a_prefix_unless_that_is_turned_off(self):
         flags = api_flags(OIDC | {"oidc_groups_claim": "groups"})
-        self.assertIn("--oidc-issuer-url=https://login.example/Realm/", flags)
+        self.assertIn("--oidc-issuer-url=https://Login.example/Realm/", flags)
         self.assertIn("--oidc-groups-prefix=oidc:", flags)
         bare = OIDC | {"oidc_groups_claim": "groups", "oidc_groups_prefix": "-"}
         self.assertIn("--oidc-groups-prefix=", api_flags(bare))
@@ -106,3 +109,24 @@ class Login(base.BaseTestCase):
     def test_half_a_setting_and_plain_http_are_refused(self):
         for labels in ({"oidc_client_id": "k8s"}, OIDC | {"oidc_issuer_url": "http://a"}):
             self.assertIn("oidc_issuer_url", str(self.assertRaises(Refused, samples.spec, labels)))
+
+    def test_a_label_that_would_narrow_a_login_is_not_ignored(self):
+        for name, login in (
+            ("oidc_required_claim", OIDC),
+            ("keystone_auth_default_policy", {"keystone_auth_enabled": "true"}),
+        ):
+            self.assertIn(name, str(self.assertRaises(Refused, samples.spec, login | {name: "a"})))
+            self.assertIn(name, label_parsing.parse({name: "a"}).warnings[0])
+
+
+class LoadBalancers(base.BaseTestCase):
+    def test_one_that_stays_pending_is_named_and_not_touched(self):
+        cluster = mock.Mock(uuid="c", project_id="p")
+        mark = "Kubernetes external service a/b from cluster c"
+        stuck = {"id": "lb-1", "project_id": "p", "provisioning_status": "PENDING_UPDATE"}
+        cloud = mock.Mock(**{"listed.return_value": [stuck | {"description": mark}]})
+        with mock.patch.object(load_balancers, "time") as clock:
+            clock.monotonic.side_effect = itertools.count(step=20)
+            error = self.assertRaises(DriverError, load_balancers.delete, cloud, cluster)
+        self.assertIn("lb-1 of this cluster's, which is PENDING_UPDATE", str(error))
+        cloud.delete.assert_not_called()

@@ -197,7 +197,7 @@ class Services(base.BaseTestCase):
         )
 
     def test_every_fragment_exists_and_is_used(self):
-        steps = {*roles.MASTER.bootstrap, *upgrade_stack.STEPS, group_stack.DRAIN, group_stack.SYNC}
+        steps = {*roles.MASTER.bootstrap, *upgrade_stack.STEPS, *group_stack.STEPS}
         used = {*roles.MASTER.fragments, *upgrade_stack.FRAGMENTS, *group_stack.FRAGMENTS}
         steps.add(credential_stack.STEP)
         used |= {"bin/start-job", *(f"steps/{step}.sh" for step in steps)}
@@ -211,7 +211,7 @@ class Services(base.BaseTestCase):
             bundle.split(whole)[0],
             bundle.scripts(credential_stack.FRAGMENTS, (credential_stack.STEP,)),
             bundle.scripts(roles.WORKER.fragments, roles.WORKER.bootstrap),
-            bundle.scripts(group_stack.FRAGMENTS, (group_stack.DRAIN, group_stack.SYNC)),
+            bundle.scripts(group_stack.FRAGMENTS, group_stack.STEPS),
             bundle.scripts((*roles.WORKER.fragments, *upgrade_stack.FRAGMENTS), upgrade_stack.NODE),
         ):
             sourced = set(re.findall(r"shellcheck source=(\S+)", "".join(files.values())))

@@ -1,0 +1,9 @@
+#!/bin/bash
+# It reads a group's count only when it starts, and would next ask for one near the old.
+# shellcheck source=fragments/lib/common.sh
+source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/kubernetes.sh
+source "$BUNDLE/fragments/lib/kubernetes.sh"
+
+wait_until 120 "the autoscaler to be restarted" \
+    kube DELETE '/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dcluster-autoscaler'
