@@ -19,7 +19,7 @@ def parts(raw: bytes) -> dict[str, str]:
         for entry in config["storage"].pop("files"):
             source = entry["contents"]["source"]
             assert source.startswith("data:")
-            found |= _unpacked(entry["path"], urllib.request.urlopen(source).read())
+            found |= unpacked(entry["path"], urllib.request.urlopen(source).read())
         return found | {"ignition": json.dumps(config, indent=1)}
     for number, part in enumerate(email.message_from_bytes(raw).walk()):
         content = part.get_payload(decode=True)
@@ -40,10 +40,10 @@ def _written(entry: dict[str, str]) -> dict[str, str]:
     content = entry.get("content", "").encode()
     if entry.get("encoding") in ("b64", "base64"):
         content = base64.b64decode(content)
-    return _unpacked(entry["path"], content)
+    return unpacked(entry["path"], content)
 
 
-def _unpacked(path: str, content: bytes) -> dict[str, str]:
+def unpacked(path: str, content: bytes) -> dict[str, str]:
     if not content.startswith(GZIP_MAGIC):
         return {path: content.decode(errors="replace")}
     with tarfile.open(fileobj=io.BytesIO(content)) as archive:

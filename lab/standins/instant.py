@@ -1,5 +1,6 @@
 """A stand-in for a node: it boots nothing, and tells Heat at once that all went well."""
 
+import base64
 import json
 import logging
 import threading
@@ -60,6 +61,9 @@ class _Node:
         for job in metadata["deployments"]:
             if job["group"] == "k8s-containerized" and job["id"] not in self._done:
                 inputs = {each["name"]: each["value"] for each in job["inputs"]}
+                files = user_data.unpacked("", base64.b64decode(inputs["bundle"]))
+                # An upgrade's has the new kube_tag.
+                self.settings |= json.loads(files[":settings.json"])
                 handle = json.loads(inputs["handle"])
                 path = handle["alarm_url"].partition("/stacks/")[2]
                 self._signal(self._log_in(handle), self._url(handle, path))
