@@ -1,16 +1,26 @@
 """tools/tempest: runs magnum-tempest-plugin, as it is published."""
 
 import configparser
+import contextlib
+import logging
+import re
 import shutil
 import subprocess
 import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
+
+from keystoneclient.v3 import client
+from werkzeug.exceptions import NotFound
+from werkzeug.middleware.http_proxy import ProxyMiddleware
+from werkzeug.serving import make_server
 
 from lab import accounts, catalog, layout, services, state
 from lab.build import python
 from lab.build.cache import build_once
 from lab.machines import syscalls as linux
-from lab.processes import LabError, say
+from lab.processes import LabError, run, say
 
 PLUGIN = "magnum-tempest-plugin==2.12.0"
 CLUSTER_TESTS = r"magnum_tempest_plugin\.tests\.api\.v1\.test_cluster\."
@@ -30,11 +40,39 @@ def main(regex: str = CLUSTER_TESTS) -> int:
     WORKSPACE.mkdir()
     _configure(WORKSPACE / "tempest.conf")
     _provide_paths()
-    command = (venv / "bin/tempest", "run", "--serial", "--config-file=tempest.conf")
+    command: list[str | Path] = [venv / "bin/tempest", "run", "--config-file=tempest.conf"]
     # It keeps a list of workspaces in the home.
     environment = services.environment() | {"HOME": str(WORKSPACE), "PYTHON": f"{venv}/bin/python"}
+    run(venv / "bin/stestr", "init", cwd=WORKSPACE)
+    listing = run(*command, "--list-tests", "--regex", regex, cwd=WORKSPACE, env=environment)
+    tests = re.findall(r"(?m)^magnum_tempest_plugin[\w.]+", listing)
     say(f"One test sleeps for ten minutes. The log is {layout.LOGS}/tempest.log.")
-    return subprocess.call([*command, "--regex", regex], cwd=WORKSPACE, env=environment)
+    failed = 0
+    # Each in a run of its own, since the plugin deletes a class's user after its first test.
+    for test in tests:
+        with _newer_microversion() if test.endswith("_zero_nodes") else contextlib.nullcontext():
+            alone = [*command, "--serial", "--regex", rf"^{re.escape(test)}\b"]
+            failed += bool(subprocess.call(alone, cwd=WORKSPACE, env=environment))
+    print(f"{len(tests) - failed} passed, {failed} failed")
+    return int(bool(failed or not tests))
+
+
+@contextlib.contextmanager
+def _newer_microversion() -> Iterator[None]:
+    """The plugin names none, and Magnum's API then refuses zero nodes, whatever the driver."""
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    rule = {"target": layout.MAGNUM, "headers": {"OpenStack-API-Version": "container-infra 1.10"}}
+    proxy = make_server(layout.CLOUD_ADDRESS, 0, ProxyMiddleware(NotFound(), {"/v1/": rule}))
+    threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    keystone = client.Client(session=accounts.session(accounts.ADMIN), interface="public")
+    magnum = keystone.services.find(type="container-infra")
+    (listed,) = keystone.endpoints.list(magnum, interface="public", region_id=layout.REGION)
+    keystone.endpoints.update(listed, url=f"http://{layout.CLOUD_ADDRESS}:{proxy.port}/v1")
+    try:
+        yield
+    finally:
+        keystone.endpoints.update(listed, url=listed.url)
+        proxy.shutdown()
 
 
 def _configure(path: Path) -> None:

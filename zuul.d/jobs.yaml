@@ -58,7 +58,8 @@
     required-projects:
       - openstack/heat
     vars:
-      tempest_test_regex: ^magnum_tempest_plugin\.tests\.api\.v1\.test_cluster\.
+      # One alone, since the plugin deletes the class's user after its first test.
+      tempest_test_regex: ^magnum_tempest_plugin\..*\.test_cluster\..*create_list_sign_delete
       # The host has the memory for one cluster at a time.
       tempest_concurrency: 1
       devstack_plugins:
