@@ -12,6 +12,7 @@ from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context
 from k8s_containerized_driver.operations import failures, handover, load_balancers, logins, rotation
+from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat
 from k8s_containerized_driver.operations.stacks import Stacks
@@ -30,6 +31,10 @@ def delete_cluster(context: Context, cluster: Cluster) -> None:
     # A request may be on its way to Heat. Either it sees this, or its stack is seen below.
     cluster.status, cluster.status_reason = "DELETE_IN_PROGRESS", None
     cluster.save()
+    # The poller tells the request's age by these rows. Health checks keep touching the cluster's.
+    for group in (each for each in cluster.nodegroups if each.role == "master"):
+        group.status_reason = f"The cluster's delete was asked for at {now():%F %T} UTC."
+        group.save()
     _release_the_cloud(heat, Cloud(session), cluster)
     # The node groups' ports are in the main stack's network and security groups.
     asked: set[str] = set()

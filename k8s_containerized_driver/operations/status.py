@@ -132,17 +132,18 @@ def _overall(
 def _of_delete(heat: Heat, cloud: Cloud, cluster: Cluster, stacks: Stacks) -> Outcome:
     if not stacks.by_name:
         return Outcome("DELETE_COMPLETE")
+    age = _age(*cluster.nodegroups or [cluster])
     listed = stacks.main
     main = heat.get(listed.id) if listed and listed.action == "DELETE" else None
     if main and main.state != "COMPLETE" and main.has_ended:
         # A failure from before this request is no answer to it.
-        is_answer = now() - main.since < _age(cluster) + datetime.timedelta(seconds=2)
-        if is_answer or _age(cluster) > handover.PATIENCE:
+        is_answer = now() - main.since < age + datetime.timedelta(seconds=2)
+        if is_answer or age > handover.PATIENCE:
             blockers = failures.blockers(heat, cloud, main, cluster.project_id)
             return Outcome("DELETE_FAILED", f"{failures.explain(heat, main)} {blockers}".strip())
     idle = not any(each.action == "DELETE" and each.is_busy for each in stacks.by_name.values())
     last = max(each.since for each in stacks.by_name.values())
-    if idle and min(_age(cluster), now() - last) > handover.PATIENCE:
+    if idle and min(age, now() - last) > handover.PATIENCE:
         return Outcome("DELETE_FAILED", outcomes.DROPPED)
     return Outcome("DELETE_IN_PROGRESS")
 
