@@ -42,7 +42,8 @@ def secret(config):
 def new_member(name, *more_roles):
     keystone = operator.keystone()
     user = keystone.users.create(name, domain="default", password=layout.PASSWORD)
-    for role in (keystone.roles.find(name="member"), *map(keystone.roles.create, more_roles)):
+    for wanted in ("member", *more_roles):
+        (role,) = keystone.roles.list(name=wanted) or [keystone.roles.create(wanted)]
         keystone.roles.grant(role, user=user, project=h.session().get_project_id())
     return user
 
@@ -50,9 +51,10 @@ def new_member(name, *more_roles):
 def left_in_keystone(cluster):
     keystone = operator.keystone()
     member = keystone.users.find(name=accounts.MEMBER.user)
-    found = [*keystone.users.list(), *keystone.application_credentials.list(user=member)]
+    found = [*keystone.users.list(), *keystone.application_credentials.list(user=member.id)]
     return [each.name for each in found if cluster.uuid in each.name]
 
 
 def rotate(cluster):
-    return h.attempt("openstack", "coe", "credential", "rotate", cluster.uuid)
+    """What the client says. It prints a failure too, and exits with 0."""
+    return h.openstack("coe", "credential", "rotate", cluster.uuid)

@@ -145,7 +145,16 @@ class Cluster:
             "--timeout=10",
         ]
         said = openstack("coe", "cluster", "create", name, *arguments, *options)
-        self.uuid = said.split()[4]
+        self.follow(said.split()[4])
+
+    @classmethod
+    def existing(cls, cluster_uuid):
+        cluster = cls.__new__(cls)
+        cluster.follow(cluster_uuid)
+        return cluster
+
+    def follow(self, cluster_uuid):
+        self.uuid = cluster_uuid
         self.url = f"{layout.MAGNUM}/v1/clusters/{self.uuid}"
         eventually("Magnum to list the cluster", self.show)
 

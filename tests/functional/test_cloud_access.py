@@ -111,10 +111,9 @@ class CloudAccess(h.LabTest):
         fields = {f"application_credential_{name}": made[name] for name in ("id", "secret")}
         caller = session.Session(v3.ApplicationCredential(f"{layout.KEYSTONE}/v3", **fields))
         request = {"name": "restricted", "cluster_template_id": h.instant_template()}
-        url = f"{layout.MAGNUM}/v1/clusters"
-        url += "/" + caller.post(url, json=request).json()["uuid"]
-        self.addCleanup(h.session().delete, url)
-        reason = h.eventually("why", lambda: h.session().get(url).json()["status_reason"])
+        uuid = caller.post(f"{layout.MAGNUM}/v1/clusters", json=request).json()["uuid"]
+        self.clusters.append(h.Cluster.existing(uuid))
+        reason = self.clusters[-1].expect("CREATE_FAILED")["status_reason"]
         self.assertIn("restricted application credential", reason)
 
     @h.slow

@@ -87,7 +87,7 @@ class AddOns(h.LabTest):
         admin = "/etc/kubernetes/admin"
         send = (
             f"curl -sS --fail-with-body --cacert {admin}/ca.crt --cert {admin}/client.pem -X PATCH "
-            "-H 'Content-Type: application/apply-patch+yaml' --data-binary @- -D /dev/stderr"
+            "-H 'Content-Type: application/apply-patch+yaml' --data-binary @- --include"
         )
         for each in manifests:
             script = f"{send} 'https://127.0.0.1:6443{each['path']}{query}' 2>&1"
@@ -148,7 +148,7 @@ class AddOns(h.LabTest):
     def test_7_another_member_takes_over_once_the_creator_has_gone(self):
         old = self.configs()
         operator.keystone().users.delete(self.creator)
-        self.assertEqual("", cloud_logins.rotate(self.cluster).stderr)
+        self.assertIn("accepted", cloud_logins.rotate(self.cluster))
         self.assertEqual([None] * 3, list(map(cloud_logins.access, old)))
         new = h.eventually("the new pods", self.configs)
         self.assertEqual(h.session().get_user_id(), cloud_logins.access(new[0]).user_id)
@@ -163,8 +163,9 @@ class AddOns(h.LabTest):
 
     def test_8_a_master_that_was_off_takes_the_credential_when_it_is_back(self):
         old = self.configs()
+        self.addCleanup(h.power, self.master, "on")
         h.power(self.master, "cut")
-        self.assertHolds(cloud_logins.rotate(self.cluster).stderr, "has not confirmed", self.master)
+        self.assertHolds(cloud_logins.rotate(self.cluster), "has not confirmed", self.master)
         self.assertEqual([None] * 3, list(map(cloud_logins.access, old)))
         h.power(self.master, "on")
         h.eventually("the new logins", lambda: all(map(cloud_logins.access, self.configs())), 180)
