@@ -8,13 +8,19 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 source "$BUNDLE/fragments/lib/services.sh"
 
 # The Node may still show what an earlier kubelet said, so the lease must be this one's.
-kubelet_has_reported() {
+# At the first boot there was none, and the first lease comes only ten seconds after the Node.
+lease_is_fresh() {
     local started
-    # shellcheck disable=SC2046
-    must_not_crash $(service_names)
+    [[ -e $STATE/bootstrapped ]] || return 0
     started=$(date --date="$(systemctl show --value --property=ExecMainStartTimestamp kubelet)" +%s)
     kube GET "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/$(node_name)" |
-        jq --exit-status --argjson started "$started" '(.spec.renewTime[:19] + "Z" | fromdate) >= $started' &&
+        jq --exit-status --argjson started "$started" '(.spec.renewTime[:19] + "Z" | fromdate) >= $started'
+}
+
+kubelet_has_reported() {
+    # shellcheck disable=SC2046
+    must_not_crash $(service_names)
+    lease_is_fresh &&
         [[ $(kube GET "/api/v1/nodes/$(node_name)" | jq --raw-output .status.nodeInfo.kubeletVersion) == "$version" ]] &&
         return
     echo "kubelet last said: $(last_words kubelet)"

@@ -21,7 +21,7 @@ FRAGMENTS = (
 # A master that is off takes the job whenever it comes back.
 VALID_SECONDS = 10 * 365 * 86400
 # Magnum's API waits for the answer, by default for a minute.
-WAIT_SECONDS = 30
+WAIT_SECONDS = 40
 
 
 def render(

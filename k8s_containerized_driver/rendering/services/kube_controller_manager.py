@@ -24,6 +24,9 @@ def describe(spec: ClusterSpec) -> s.Service:
         "cluster-signing-key-file": SIGNING_KEY,
         "service-account-private-key-file": SERVICE_ACCOUNT_KEY,
         "use-service-account-credentials": True,
+        # Its controllers start one by one, each with several calls, and nodes wait for them.
+        "kube-api-qps": 100,
+        "kube-api-burst": 200,
         # It makes this directory, and the default place is read-only.
         "flex-volume-plugin-dir": "/tmp/flexvolume",
     }
