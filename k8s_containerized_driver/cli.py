@@ -8,11 +8,17 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from k8s_containerized_driver.commands import check, images, labels, render
+from k8s_containerized_driver.commands import check, images, labels, render, timeline
 from k8s_containerized_driver.commands.common import PROGRAM
 from k8s_containerized_driver.errors import DriverError, Refused
 
-COMMANDS = {"render": render, "labels": labels, "check": check, "images": images}
+COMMANDS = {
+    "render": render,
+    "labels": labels,
+    "check": check,
+    "images": images,
+    "timeline": timeline,
+}
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
 
 

@@ -12,6 +12,7 @@ from k8s_containerized_driver.rendering.definitions import (
     IGNITION,
     TemplateDefinition,
 )
+from k8s_containerized_driver.spec import cluster
 from k8s_containerized_driver.spec.labels import DECLARED
 
 DRIVER = "k8s_containerized_v1"
@@ -44,6 +45,13 @@ OPTIONS = [
         "ignition_distros",
         default=[],
         help="More os_distro values for the driver to take, as images of Fedora CoreOS.",
+    ),
+    cfg.IntOpt(
+        "max_resources_per_stack",
+        default=cluster.RESOURCE_LIMIT,
+        min=-1,
+        help="Heat's option of that name, which no API shows. A group that would not fit is "
+        "refused before it is made.",
     ),
     cfg.ListOpt(
         "credential_roles",

@@ -167,6 +167,7 @@ def _site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
         region=magnum_api.region(),
         has_octavia=cloud.has_service("load-balancer"),
         interface=conf.options().node_interface,
+        resource_limit=conf.options().max_resources_per_stack,
     )
 
 

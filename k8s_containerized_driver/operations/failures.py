@@ -1,4 +1,4 @@
-"""Why a stack failed, or what it waits for, in a sentence that names the node."""
+"""Why a stack failed, in a sentence that names the node."""
 
 from __future__ import annotations
 
@@ -33,27 +33,8 @@ def explain(heat: Heat, stack: StackState) -> str:
     return _timed_out(awaited or [node or each.name for node, each in unfinished] or [stack.name])
 
 
-def progress(heat: Heat, upgrade: StackState) -> str:
-    resources = heat.resources(upgrade)
-    waits = [each for each in resources if each.type == WAIT]
-    done = sum(each.status == "CREATE_COMPLETE" for each in waits)
-    awaited = _awaited_by_jobs(resources)
-    at_work = f" At work: {_listed(awaited)}." if awaited else ""
-    return f"Upgrading: {done} of {len(waits)} stages are done.{at_work}"
-
-
-def waiting_for(heat: Heat, stack: StackState) -> str | None:
-    """Of a stack that is being made. It looks into no nested one, so it is cheap at any size."""
-    busy = [each for each in heat.resources(stack) if each.status.endswith("IN_PROGRESS")]
-    what = (
-        "the workers" if each.name == "kube_minions" else _master(stack, each) or each.name
-        for each in sorted(busy, key=lambda each: each.name)
-    )
-    return f"Waiting for {_listed(list(what))}." if busy else None
-
-
-def _master(stack: StackState, resource: Resource) -> str | None:
-    found = re.fullmatch(r"kube_master_(\d+)", resource.name)
+def master_of(stack: StackState, resource_name: str) -> str | None:
+    found = re.fullmatch(r"kube_master_(\d+)", resource_name)
     return names.master(stack.name, found[1]) if found else None
 
 
@@ -69,7 +50,7 @@ def blockers(heat: Heat, cloud: Cloud, stack: StackState, project_id: str) -> st
         if held & {*port["security_groups"], *(ip["subnet_id"] for ip in port["fixed_ips"])}
         and not port["device_owner"].startswith("network:")
     ]
-    return f"Delete these ports, and then ask again: {_listed(found)}." if found else ""
+    return f"Delete these ports, and then ask again: {listed(found)}." if found else ""
 
 
 def _awaited_by_jobs(resources: list[Resource]) -> list[str]:
@@ -100,7 +81,7 @@ def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Res
             if members := _not_complete(heat, minions) if minions else []:
                 yield from ((names.worker(stack.name, each.name), each) for each in members)
                 continue
-        yield _master(stack, resource), resource
+        yield master_of(stack, resource.name), resource
 
 
 def _not_complete(heat: Heat, stack: StackState) -> list[Resource]:
@@ -119,11 +100,11 @@ def _sentence(node: str | None, heat_reason: str) -> str:
 
 def _timed_out(awaited: list[str]) -> str:
     return (
-        f"Timed out waiting for {_listed(awaited)}. A node that reports nothing is not running, "
+        f"Timed out waiting for {listed(awaited)}. A node that reports nothing is not running, "
         "or cannot reach Keystone and Heat: `openstack console log show NODE` tells which."
     )
 
 
-def _listed(nodes: list[str]) -> str:
+def listed(nodes: list[str]) -> str:
     more = f" and {len(nodes) - NAMES_SHOWN} more" if nodes[NAMES_SHOWN:] else ""
     return ", ".join(nodes[:NAMES_SHOWN]) + more

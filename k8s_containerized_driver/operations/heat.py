@@ -63,6 +63,14 @@ class Resource:
         return self.physical_id if self.type.endswith(".yaml") else None
 
 
+@dataclass(frozen=True)
+class Event:
+    id: str
+    time: str
+    resource: str
+    status: str
+
+
 class Heat:
     def __init__(self, session: Any) -> None:
         region = {"region_name": magnum_api.region()} if magnum_api.region() else {}
@@ -137,6 +145,13 @@ class Heat:
             )
             for each in found
         ]
+
+    def events(self, stack_path: str, after: str | None) -> list[Event]:
+        """Oldest first. All that Heat still has, if it has purged the one named."""
+        order = {"sort_keys": "event_time", "sort_dir": "asc"}
+        with _calling(f"list the events of stack {stack_path}"):
+            found = self._client.events.list(stack_path, marker=after, **order)
+        return [Event(e.id, e.event_time, e.resource_name, e.resource_status) for e in found]
 
     def attribute(self, stack: StackState, resource: str, name: str) -> Any:
         with _calling(f"show the resource {resource} of stack {stack.name}"):

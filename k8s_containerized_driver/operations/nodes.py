@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from k8s_containerized_driver.rendering.bars import Boot
+
 
 @dataclass(frozen=True)
 class Node:
@@ -17,6 +19,7 @@ class Node:
     address: str | None
     floating_address: str | None
     kube_version: str | None
+    boot: Boot | None = None
 
     @property
     def shown_address(self) -> str | None:
@@ -34,6 +37,7 @@ def from_output(output: object) -> list[Node]:
             address=fields.get("address") or None,
             floating_address=fields.get("floating_address") or None,
             kube_version=reported_version(fields.get("report")),
+            boot=_reported_boot(fields.get("report")),
         )
         for index, fields in members
         if isinstance(fields, Mapping)
@@ -48,4 +52,16 @@ def reported_version(report: Any) -> str | None:
         version = data["kube_version"]
         return version if re.fullmatch(r"v[\w.+-]{1,60}", version) else None
     except (AttributeError, TypeError, ValueError, KeyError):
+        return None
+
+
+def _reported_boot(report: Any) -> Boot | None:
+    try:
+        (data,) = json.loads(report).values()
+        steps = tuple((name, float(seconds)) for name, seconds in data["steps"])
+        boot = Boot(float(data["started_at"]), steps)
+        named = all(re.fullmatch(r"[a-z0-9-]{1,40}", name) for name, _ in steps)
+        timed = all(0 <= time < 2**33 for time in (boot.started_at, *(each for _, each in steps)))
+        return boot if steps and named and timed else None
+    except (AttributeError, TypeError, ValueError, KeyError, OverflowError):
         return None

@@ -6,7 +6,7 @@ import dataclasses
 from dataclasses import dataclass
 
 from k8s_containerized_driver.magnum_api import NodeGroup
-from k8s_containerized_driver.operations import failures, handover, nodes
+from k8s_containerized_driver.operations import failures, handover, nodes, progress
 from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.heat import Heat, StackState
 from k8s_containerized_driver.rendering import records
@@ -89,8 +89,8 @@ def _of_stack(heat: Heat, stack: StackState, action: str, output: str) -> Outcom
     if not stack.has_ended:
         # The masters share the stack, and one look at it is enough.
         shows = (action, output) == ("CREATE", "workers")
-        progress = failures.waiting_for(heat, stack) if shows else None
-        return Outcome(f"{action}_IN_PROGRESS", progress, warnings)
+        reason = progress.of_create(heat, stack) if shows else None
+        return Outcome(f"{action}_IN_PROGRESS", reason, warnings)
     outputs = heat.outputs(stack.id)
     members = nodes.from_output(outputs.get(output))
     complete = stack.state == "COMPLETE"
@@ -105,7 +105,7 @@ def _of_stack(heat: Heat, stack: StackState, action: str, output: str) -> Outcom
 
 def _of_upgrade(heat: Heat, stack: StackState) -> Outcome:
     if not stack.has_ended:
-        return Outcome("UPDATE_IN_PROGRESS", failures.progress(heat, stack))
+        return Outcome("UPDATE_IN_PROGRESS", progress.of_upgrade(heat, stack))
     if stack.state == "COMPLETE":
         return Outcome("UPDATE_COMPLETE", warnings=stack.parameters["warnings"])
     again = "To try again, resize to the same count, and then upgrade."

@@ -9,16 +9,19 @@ from dataclasses import dataclass
 
 import yaml
 
+from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive, assets, credentials, roles
 from k8s_containerized_driver.rendering.birth import Birth
 from k8s_containerized_driver.rendering.definitions import TemplateDefinition
 from k8s_containerized_driver.spec import names
-from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.cluster import USE_GROUPS, ClusterSpec
 
 FILE = "kube_minions.yaml"
 # A member that is starting holds two of a Heat worker's 64 threads. If all were let start
 # at once, a large group's parents could take every thread and wait for ever on their children.
 LANES = 20
+# The most that a root stack has besides its workers, a resize's jobs included.
+OTHER_RESOURCES, RESOURCES_PER_MASTER = 22, 13
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def bear(
     now: datetime.datetime,
     elders: Iterable[Member] = (),
 ) -> Newborn:
+    if indexes:
+        _check_room(spec)
     birth = Birth.of(spec, definition, roles.WORKER, authority.certificate, now)
     signer = credentials.JoinSigner(
         authority, now, datetime.timedelta(minutes=spec.timeout_minutes)
@@ -63,6 +68,18 @@ def bear(
         properties = birth.properties(name, spec.workers) | {"credentials": secrets_of(name)}
         members.append(Member(index, f"{stem}.yaml", properties))
     return Newborn(tuple(members), birth.files("kubeminion.yaml.j2", stem), example)
+
+
+def _check_room(spec: ClusterSpec) -> None:
+    """Heat would find out only when it comes to the worker that is one too many."""
+    limit = spec.site.resource_limit
+    each = 5 + spec.network.floating_ips + bool(spec.labels.boot_volume_size)
+    most = max((limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count) // each, 0)
+    if limit >= 0 and spec.workers.count > most:
+        raise Refused(
+            f"The node count is {spec.workers.count}, but Heat's limit of {limit} resources to a "
+            f"stack leaves room for {most} such workers in a group. {USE_GROUPS}"
+        )
 
 
 def render(members: Iterable[Member]) -> str:

@@ -20,6 +20,9 @@ DNS_DOMAIN = "cluster.local"
 # Beyond this the list of members outgrows Heat's default max_template_size.
 MAX_GROUP_SIZE = 250
 MAX_MASTERS = 7
+# Heat's default max_resources_per_stack.
+RESOURCE_LIMIT = 1000
+USE_GROUPS = "Put the rest in further node groups, with `openstack coe nodegroup create`."
 # The network and broadcast addresses, the router's and a DHCP server's.
 ADDRESSES_NOT_FOR_NODES = 4
 PORTS_IN_USE = {2379, 2380, API_PROXY_PORT, *range(10248, 10261), *range(30000, 32768)}
@@ -74,6 +77,8 @@ class Site:
     region: str | None = None
     interface: str = "public"
     has_octavia: bool = True
+    # -1 for none, as in Heat.
+    resource_limit: int = RESOURCE_LIMIT
 
 
 @dataclass(frozen=True)
@@ -162,7 +167,8 @@ class ClusterSpec:
             )
         if not 0 <= self.workers.count <= MAX_GROUP_SIZE:
             raise Refused(
-                f"The node count is {self.workers.count}; a group holds 0 to {MAX_GROUP_SIZE}."
+                f"The node count is {self.workers.count}; a group holds 0 to {MAX_GROUP_SIZE}. "
+                + USE_GROUPS
             )
 
     def _check_ranges(self) -> None:

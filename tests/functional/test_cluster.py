@@ -67,6 +67,16 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
         self.assertEqual(images.KUBE_TAG, report["kubelet_version"])
         self.assertGreater(dict(report["steps"])["pull-images"], 0)
 
+    def test_03_the_timeline_draws_each_nodes_steps(self):
+        drawn = h.run("k8s-containerized", "timeline", self.cluster.uuid)
+        for node in self.cluster.servers():
+            self.assertRegex(drawn, rf"(?m)^{node}: [\d.]+ s\n(  .*\n)*  pull-images +[\d.]+ s +#")
+        said = h.attempt("k8s-containerized", "timeline", "absent")
+        self.assertEqual(
+            (2, "k8s-containerized: The project has no cluster absent.\n"),
+            (said.returncode, said.stderr),
+        )
+
     def test_04_every_service_is_a_system_container_under_runc(self):
         for node in (self.master, *self.workers):
             listed = json.loads(h.on(node, "system-container list --json"))

@@ -57,8 +57,9 @@ class Failures(h.LabTest):
 
     def test_9_delete_works_from_every_state(self):
         shown = self.waiting.show()
+        awaited = ", ".join(self.waiting.servers())
         self.assertEqual(
-            ("CREATE_IN_PROGRESS", f"Waiting for {self.waiting.masters[0]}, the workers."),
+            ("CREATE_IN_PROGRESS", f"0 of 2 nodes are ready. Waiting for {awaited}."),
             (shown["status"], shown["status_reason"]),
         )
         stack = self.no_quota.show()["stack_id"]

@@ -29,7 +29,11 @@ def stack(status, minutes=1, reason=""):
 
 def outcome(own, upgrade=None, resources=(), minutes=0, **fields):
     heat = types.SimpleNamespace(
-        get=lambda _: own, outputs=lambda _: {}, resources=lambda _: list(resources)
+        get=lambda _: own,
+        outputs=lambda _: {},
+        resources=lambda _: list(resources),
+        events=lambda *_: [],
+        template=lambda _: {"resources": {}},
     )
     group = {
         "status": "UPDATE_IN_PROGRESS",
@@ -42,18 +46,6 @@ def outcome(own, upgrade=None, resources=(), minutes=0, **fields):
 
 
 class Outcomes(base.BaseTestCase):
-    def test_a_create_says_what_it_waits_for(self):
-        states = {
-            "network": "COMPLETE",
-            "kube_minions": "IN_PROGRESS",
-            "kube_master_0": "IN_PROGRESS",
-        }
-        resources = [Resource(name, "", None, f"CREATE_{s}", "") for name, s in states.items()]
-        found = outcome(
-            stack("CREATE_IN_PROGRESS"), resources=resources, status="CREATE_IN_PROGRESS"
-        )
-        self.assertEqual("Waiting for c-master-0, the workers.", found.reason)
-
     def test_the_last_operations_end_is_not_taken_for_this_ones(self):
         for fields in ({"status_reason": NOTICE}, {"node_count": 3}):
             self.assertTrue(outcome(stack("UPDATE_COMPLETE"), **fields).is_running)

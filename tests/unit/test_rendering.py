@@ -80,12 +80,35 @@ class Templates(base.BaseTestCase):
 
     def test_the_largest_group_fits_heats_limits(self):
         stack = samples.stack(
-            {"flannel_network_cidr": "10.96.0.0/12"}, workers=cluster.MAX_GROUP_SIZE
+            {"flannel_network_cidr": "10.96.0.0/12"},
+            workers=cluster.MAX_GROUP_SIZE,
+            site=samples.site(resource_limit=-1),
         )
         self.assertLess(len(stack.files[minions.FILE]), HEAT_TEMPLATE_LIMIT)
         self.assertLess(
             len(json.dumps([stack.template, stack.files, stack.parameters])), HEAT_REQUEST_LIMIT
         )
+
+    def test_a_group_is_refused_unless_heat_has_room_for_it_and_for_a_resize(self):
+        def resources(text, files):
+            types = [each["type"] for each in load(text)["resources"].values()]
+            inside = {name: resources(files[name], files) for name in files.keys() & set(types)}
+            return sum(1 + inside.get(name, 0) for name in types)
+
+        volumes = {"boot_volume_size": "20", "etcd_volume_size": "5"}
+        for masters, most, labels, options in (
+            (1, 193, {}, {"network": samples.network(floating_ips=False)}),
+            (7, 126, volumes, {"load_balancer": True}),
+        ):
+            none, one = (
+                resources(stack.template, stack.files)
+                for stack in (samples.stack(labels, masters, n, **options) for n in (0, 1))
+            )
+            jobs = 5 + 2 * masters
+            self.assertIn(none + most * (one - none) + jobs, range(980, 1001))
+            error = self.assertRaises(Refused, samples.stack, labels, masters, most + 1, **options)
+            self.assertIn(f"room for {most} such workers", str(error))
+            self.assertIn("nodegroup create", str(error))
 
     def test_a_ca_chain_fits_in_user_data_and_a_system_bundle_is_refused(self):
         def chain(count):
