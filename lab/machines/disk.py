@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from lab import layout
-from lab.build import debian
+from lab.build import debian, images
 from lab.machines.record import Record
 
 VOLUME_BYTES = 64 << 20
@@ -37,6 +37,13 @@ def create(record: Record, volumes: list[str], image: str) -> None:
     _write(upper / "etc/apt/sources.list", f"deb [trusted=yes] {layout.DEBIAN_MIRROR} ./\n")
     if image == "node-bare":
         _write(upper / "etc/lab-purge", "\n".join(debian.RUNTIME_PACKAGES))
+    if image == "node-kubeadm":
+        programs = upper / "usr/local/bin"
+        programs.mkdir(parents=True, exist_ok=True)
+        for name in ("kubeadm", "kubectl", "kubelet"):
+            shutil.copy(images.kubernetes_bin(images.KUBE_TAG) / name, programs)
+        shutil.copyfile(images.real_flanneld() or images.FLANNELD_STANDIN, programs / "flanneld")
+        (programs / "flanneld").chmod(0o755)
 
     # containerd's overlays cannot live on an overlay. All of /var/lib is one mount, so that
     # mounts propagate between its directories as they do on a real disk.

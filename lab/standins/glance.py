@@ -16,19 +16,26 @@ class Behaviour(enum.StrEnum):
     BOOT = "node"
     BOOT_WITHOUT_RUNTIME = "node-bare"
     BOOT_BY_IGNITION = "node-coreos"
+    BOOT_WITH_KUBEADM = "node-kubeadm"
     ANSWER_AT_ONCE = "instant"
     NEVER_ANSWER = "silent"
 
 
 def seed() -> None:
-    for behaviour in Behaviour:
-        kind = "-coreos" if behaviour is Behaviour.BOOT_BY_IGNITION else ""
+    ours = ("k8s-containerized", "k8s_containerized_v1")
+    others = {
+        Behaviour.BOOT_BY_IGNITION: ("k8s-containerized-coreos", ours[1]),
+        Behaviour.BOOT_WITH_KUBEADM: (),
+    }
+    for name, behaviour, properties in (
+        *((each.value, each, others.get(each, ours)) for each in Behaviour),
+        ("in-tree", Behaviour.NEVER_ANSWER, ("fedora-coreos", "k8s_fedora_coreos_v1")),
+    ):
         IMAGES.add(
+            **dict(zip(PROPERTIES, properties, strict=False)),
             project_id=None,
-            name=behaviour.value,
+            name=name,
             lab_behaviour=behaviour.value,
-            os_distro=f"k8s-containerized{kind}",
-            magnum_driver="k8s_containerized_v1",
             status="active",
             visibility="public",
             disk_format="raw",

@@ -79,6 +79,8 @@ def _delete_router(router: Document) -> None:
 def _create_port(given: object) -> Document:
     defaults: Document = SWITCHABLE | {"fixed_ips": [{}], "security_groups": None}
     defaults |= {"device_id": "", "device_owner": "", "binding:vnic_type": "normal"}
+    # Only noted. The firewall lets a port use no address but its own.
+    defaults |= {"allowed_address_pairs": []}
     fields = api.checked(given, defaults, ["network_id"])
     network = _own(NETWORKS.get(fields.pop("network_id")))
     wanted = (fields.pop("fixed_ips") or [{}])[0]

@@ -1,0 +1,1 @@
+"""tools/bench: the driver's figures, beside its peers'."""

@@ -1,0 +1,126 @@
+"""The lab as the benchmarks use it. They watch Heat's database, which costs Heat nothing."""
+
+import functools
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pymysql
+
+from lab import accounts, layout, services, state
+from lab.processes import LabError, wait_for
+
+CLUSTERS = f"{layout.MAGNUM}/v1/clusters"
+LIMIT_SECONDS = 3600
+
+
+@functools.cache
+def session(account: accounts.Account = accounts.MEMBER) -> Any:
+    return accounts.session(account)
+
+
+def stacks_url(account: accounts.Account = accounts.MEMBER) -> str:
+    return f"{layout.HEAT}/v1/{session(account).get_project_id()}/stacks"
+
+
+@functools.cache
+def _database() -> Any:
+    return pymysql.connect(unix_socket=services.MARIADB.address, user="root", autocommit=True)
+
+
+def query(text: str, *values: object) -> list[tuple[Any, ...]]:
+    with _database().cursor() as cursor:
+        cursor.execute(text, values)
+        return list(cursor.fetchall())
+
+
+def heats_cpu_seconds() -> float:
+    """Its API and its engine are one process."""
+    stat = Path(
+        f"/proc/{state.supervisor_pid()}/root/proc/{services.HEAT.pid_file.read_text()}/stat"
+    )
+    user, system = stat.read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+@functools.cache
+def template(image: str) -> str:
+    fields = {
+        "name": f"bench-{image}-{time.time_ns()}",
+        "coe": "kubernetes",
+        "image_id": image,
+        "flavor_id": "m1.small",
+        "master_flavor_id": "m1.small",
+        "external_network_id": "public",
+        "dns_nameserver": layout.CLOUD_ADDRESS,
+        "network_driver": "flannel",
+        "floating_ip_enabled": False,
+    }
+    return str(session().post(f"{layout.MAGNUM}/v1/clustertemplates", json=fields).json()["uuid"])
+
+
+@dataclass(frozen=True)
+class Cluster:
+    uuid: str
+
+    def _row(self) -> tuple[Any, ...] | None:
+        text = "SELECT status, status_reason, stack_id FROM magnum.cluster WHERE uuid = %s"
+        return next(iter(query(text, self.uuid)), None)
+
+    @property
+    def stack_id(self) -> str | None:
+        return (self._row() or [None])[-1]
+
+    @property
+    def failure(self) -> str | None:
+        status, reason, _ = self._row() or ("", "", "")
+        return str(reason) if status.endswith("FAILED") else None
+
+    def stack_is_complete(self) -> bool:
+        if self.failure:
+            raise LabError(f"The cluster failed: {self.failure}")
+        return stack_is_complete(self.stack_id)
+
+    def wait(self, meanwhile: Callable[[], object] = lambda: None) -> None:
+        wait("the cluster's stack", self.stack_is_complete, meanwhile)
+
+    def delete(self) -> None:
+        session().delete(f"{CLUSTERS}/{self.uuid}")
+        wait_for("the cluster to go", lambda: not self._row(), LIMIT_SECONDS)
+
+
+@contextmanager
+def cluster(image: str, workers: int, **more: object) -> Iterator[Cluster]:
+    fields = {"name": "bench", "cluster_template_id": template(image), "node_count": workers}
+    made = Cluster(session().post(CLUSTERS, json=fields | more).json()["uuid"])
+    yield made
+    made.delete()
+
+
+def wait(what: str, is_done: Callable[[], bool], meanwhile: Callable[[], object]) -> None:
+    def step() -> bool:
+        meanwhile()
+        return is_done()
+
+    wait_for(what, step, LIMIT_SECONDS)
+
+
+def stack_is_complete(stack_id: str | None) -> bool:
+    rows = query("SELECT status, status_reason FROM heat.stack WHERE id = %s", stack_id)
+    if rows and rows[0][0] == "FAILED":
+        raise LabError(f"The stack {stack_id} failed: {rows[0][1]}")
+    return bool(rows) and rows[0][0] == "COMPLETE"
+
+
+@contextmanager
+def stack(name: str, text: object, account: accounts.Account = accounts.MEMBER) -> Iterator[str]:
+    request = {"stack_name": name, "template": text}
+    made = session(account).post(stacks_url(account), json=request).json()["stack"]["id"]
+    yield made
+    session(account).delete(f"{stacks_url(account)}/{name}/{made}")
+    left = "SELECT id FROM heat.stack WHERE id = %s AND deleted_at IS NULL"
+    wait_for(f"the stack {name} to go", lambda: not query(left, made), LIMIT_SECONDS)

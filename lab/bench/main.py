@@ -1,0 +1,153 @@
+"""The command: runs the parts, and reports their figures against the targets."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from lab import lifecycle, state
+from lab.bench import boot, heat_load, idle
+from lab.options import Options
+from lab.processes import LabError, say
+
+# The last with the in-tree driver.
+LAB = Options(magnum=22)
+AT_MOST = {
+    "heat_wall_ratio": 0.45,
+    "heat_cpu_ratio": 0.33,
+    "resources_per_worker": 5,
+    "growth_10x": 14,
+    "boot_ratio": 0.9,
+    "worker_overhead_mib": 150,
+    "polls_per_node_minute": 2.5,
+}
+AT_LEAST = {"max_workers": 180}
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    value: float
+    basis: str
+
+    @property
+    def is_met(self) -> bool:
+        return AT_LEAST.get(self.key, 0) <= self.value <= AT_MOST.get(self.key, self.value)
+
+    def __str__(self) -> str:
+        target = f">= {AT_LEAST[self.key]}" if self.key in AT_LEAST else f"<= {AT_MOST[self.key]}"
+        verdict = "met" if self.is_met else "MISSED"
+        return f"{self.key:22} {self.value:7.2f}  {target:8} {verdict:6}  {self.basis}"
+
+
+def spread(values: Sequence[float], unit: str = "s") -> str:
+    return f"{median(values):.1f} {unit} ({min(values):.1f} to {max(values):.1f})"
+
+
+def ratio(key: str, ours: Sequence[float], theirs: Sequence[float]) -> Figure:
+    return Figure(key, median(ours) / median(theirs), f"{spread(ours)} over {spread(theirs)}")
+
+
+def told(what: str, cost: heat_load.Cost) -> heat_load.Cost:
+    say(f"  {what}: {cost.wall_seconds:.1f} s, {cost.cpu_seconds:.1f} s of Heat's CPU")
+    return cost
+
+
+def beside_in_tree(runs: int) -> Iterator[Figure]:
+    # So that neither pays for what Heat loads on first use.
+    heat_load.ours(1), heat_load.in_tree(1)
+    pairs = [
+        (told("50 workers", heat_load.ours(50)), told("in-tree", heat_load.in_tree(50)))
+        for _ in range(runs)
+    ]
+    for key, name in (("heat_wall_ratio", "wall_seconds"), ("heat_cpu_ratio", "cpu_seconds")):
+        yield ratio(key, *([getattr(pair[side], name) for pair in pairs] for side in (0, 1)))
+
+
+def growth(runs: int) -> Iterator[Figure]:
+    heat_load.ours(1)
+    small, large = (
+        [told(f"{workers} workers", heat_load.ours(workers)) for _ in range(runs)]
+        for workers in (15, 150)
+    )
+    yield ratio("growth_10x", [c.cpu_seconds for c in large], [c.cpu_seconds for c in small])
+    few, many = small[0].resources, large[0].resources
+    yield Figure("resources_per_worker", (many - few) / 135, f"{few} for 15, {many} for 150")
+
+
+def largest(_runs: int) -> Iterator[Figure]:
+    workers = heat_load.largest_group()
+    others = heat_load.slow_group(workers)
+    basis = f"all slow; {len(others)} stacks of another tenant's took {spread(others)} meanwhile"
+    yield Figure("max_workers", workers, basis)
+
+
+def beside_kubeadm(runs: int) -> Iterator[Figure]:
+    ours, theirs, idles = [], [], []
+    for _ in range(runs):
+        with boot.ours() as (seconds, worker):
+            ours.append(seconds)
+            idles.append(idle.measure(worker))
+        theirs.append(boot.kubeadm())
+        say(f"  boot: {ours[-1]:.1f} s, and kubeadm {theirs[-1]:.1f} s")
+    yield ratio("boot_ratio", ours, theirs)
+    own = [each.anonymous_mib for each in idles]
+    with_files = spread([each.proportional_mib for each in idles], "MiB")
+    basis = f"{spread(own, 'MiB')}; with the programs' files {with_files}"
+    yield Figure("worker_overhead_mib", median(own), basis)
+    polls = [each.requests_per_minute for each in idles]
+    yield Figure("polls_per_node_minute", median(polls), spread(polls, "a minute"))
+
+
+PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
+    "boot": beside_kubeadm,
+    "heat": beside_in_tree,
+    "growth": growth,
+    "largest": largest,
+}
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures there too")
+    parser.add_argument("--runs", type=int, default=3, help="of each measurement (default 3)")
+    parser.add_argument("--only", action="append", choices=PARTS, help="leave out the other parts")
+    given = parser.parse_args()
+    if given.runs < 1:
+        parser.error("--runs must be 1 or more")
+    if given.json and (given.json.is_dir() or not given.json.parent.is_dir()):
+        parser.error(f"--json cannot write {given.json}")
+    return given
+
+
+def main() -> int:
+    given, figures = arguments(), []
+    if state.supervisor_pid():
+        raise LabError("The benchmarks need a lab of their own. First run: tools/lab down")
+    lifecycle.up(LAB)
+    try:
+        state.enter_network()
+        for name in dict.fromkeys(given.only or PARTS):
+            say(f"Measuring: {name}")
+            for figure in PARTS[name](given.runs):
+                figures.append(figure)
+                print(figure, flush=True)
+            if given.json:
+                found = {each.key: round(each.value, 3) for each in figures}
+                given.json.write_text(json.dumps(found, indent=1) + "\n")
+    finally:
+        lifecycle.down()
+    return int(not all(each.is_met for each in figures))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except LabError as error:
+        say(str(error))
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)
