@@ -54,7 +54,10 @@ def stack(service: Any) -> Findings:
     try:
         with _probe(heat) as made:
             _report(heat, made, service)
-            visible = Heat(service).get(made.id) is not None
+            visible = False
+            # Heat hides the stack from one that is no admin, and refuses one that is no reader.
+            with contextlib.suppress(DriverError):
+                visible = Heat(service).get(made.id) is not None
     except DriverError as error:
         yield Finding(FAIL, f"A test stack failed. {error}", REMEDY)
         return
