@@ -140,6 +140,12 @@ def stored(context: Context, cluster: Cluster) -> Cluster | None:
         return None
 
 
+def is_being_deleted(context: Context, cluster: Cluster) -> bool:
+    """Or gone already, by what the database has now."""
+    current = stored(context, cluster)
+    return current is None or bool(current.status.startswith("DELETE"))
+
+
 def stored_group(context: Context, group: NodeGroup) -> NodeGroup | None:
     try:
         return objects.NodeGroup.get_by_uuid(context, group.cluster_id, group.uuid)

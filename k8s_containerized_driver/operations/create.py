@@ -45,8 +45,7 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
         cluster.save()
     finally:
         # A delete that came while there was no stack yet has found nothing to delete.
-        current = magnum_api.stored(context, cluster)
-        if current is None or current.status.startswith("DELETE"):
+        if magnum_api.is_being_deleted(context, cluster):
             heat.delete(stack_id)
             if logins.are_needed(spec.labels):
                 logins.revoke(cluster, [context.user_id])

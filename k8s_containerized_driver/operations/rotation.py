@@ -37,8 +37,7 @@ def rotate(context: Context, cluster: Cluster) -> None:
             )
             stack_id = heat.create(stack, cluster.uuid)
             # A delete that begins after this finds the stack, and by it the logins.
-            current = magnum_api.stored(context, cluster)
-            if current is None or current.status.startswith("DELETE"):
+            if magnum_api.is_being_deleted(context, cluster):
                 heat.delete(stack_id)
                 raise Refused("The cluster is being deleted.")
         with contextlib.suppress(Refused):
