@@ -31,6 +31,8 @@ def as_member(command: list[str]) -> NoReturn:
     # For `k8s-containerized check`.
     for name in ("magnum", "heat"):
         environment[f"{name.upper()}_CONFIG_FILE"] = str(layout.CONFIGS / f"{name}.conf")
+    # `openstack coe cluster config` fails without it, and a CI job has no login shell.
+    environment.setdefault("SHELL", "/bin/sh")
     if ca_file := catalog.ca_file():
         environment["OS_CACERT"] = ca_file
     environment["PATH"] = f"{layout.CLIENTS}:{environment.get('PATH', os.defpath)}"
