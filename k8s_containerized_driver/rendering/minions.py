@@ -20,8 +20,9 @@ FILE = "kube_minions.yaml"
 # A member that is starting holds two of a Heat worker's 64 threads. If all were let start
 # at once, a large group's parents could take every thread and wait for ever on their children.
 LANES = 20
-# The most that a root stack has besides its workers, a resize's jobs included.
-OTHER_RESOURCES, RESOURCES_PER_MASTER = 22, 13
+# The most that a root stack has besides its workers. That counts the jobs of two resizes,
+# since Heat makes the new ones before it removes the old.
+OTHER_RESOURCES, RESOURCES_PER_MASTER = 30, 17
 
 
 @dataclass(frozen=True)

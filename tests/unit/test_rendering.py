@@ -16,6 +16,7 @@ from k8s_containerized_driver.rendering import (
     credential_stack,
     group_stack,
     minions,
+    records,
     roles,
     upgrade_stack,
 )
@@ -95,17 +96,26 @@ class Templates(base.BaseTestCase):
             inside = {name: resources(files[name], files) for name in files.keys() & set(types)}
             return sum(1 + inside.get(name, 0) for name in types)
 
+        def jobs(masters):
+            servers = {f"m{number}": "id" for number in range(masters)}
+            every_job = {"drain": True, "sync": True, "restart_autoscaler": True}
+            change = group_stack.Change(records.GroupState(0, 0), [], {}, servers, **every_job)
+            bare = {"resources": {"kube_minions": {}}}
+            return (
+                len(load(group_stack.changed(samples.spec(), bare, change).template)["resources"])
+                - 1
+            )
+
         volumes = {"boot_volume_size": "20", "etcd_volume_size": "5"}
         for masters, most, labels, options in (
-            (1, 193, {}, {"network": samples.network(floating_ips=False)}),
-            (7, 126, volumes, {"load_balancer": True}),
+            (1, 190, {}, {"network": samples.network(floating_ips=False)}),
+            (7, 121, volumes, {"load_balancer": True}),
         ):
             none, one = (
                 resources(stack.template, stack.files)
                 for stack in (samples.stack(labels, masters, n, **options) for n in (0, 1))
             )
-            jobs = 5 + 2 * masters
-            self.assertIn(none + most * (one - none) + jobs, range(980, 1001))
+            self.assertIn(none + most * (one - none) + 2 * jobs(masters), range(980, 1001))
             error = self.assertRaises(Refused, samples.stack, labels, masters, most + 1, **options)
             self.assertIn(f"room for {most} such workers", str(error))
             self.assertIn("nodegroup create", str(error))
