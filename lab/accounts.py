@@ -1,5 +1,6 @@
 """Logging in to the lab's Keystone."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +36,8 @@ TRUSTEE_DOMAIN = "magnum"
 TRUSTEE_DOMAIN_ADMIN = "magnum_domain_admin"
 
 
-def session(account: Account) -> Any:
+@functools.cache
+def session(account: Account = MEMBER) -> Any:
     # Imported late, because `tools/lab exec` needs only the names and should start quickly.
     from keystoneauth1 import loading, session
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lab import catalog
 from lab.bench import cloud
+from lab.bench.cloud import resource
 from lab.build import images
 from lab.machines import record
 from lab.processes import LabError, wait_for
@@ -50,16 +51,13 @@ def _watch_consoles() -> float:
 
 
 def _template() -> dict[str, object]:
-    def resource(kind: str, *after: str, **properties: object) -> dict[str, object]:
-        return {"type": f"OS::{kind}", "depends_on": after, "properties": properties}
-
     network, subnet = {"get_resource": "network"}, {"get_resource": "subnet"}
     resources = {
-        "network": resource("Neutron::Net"),
-        "subnet": resource("Neutron::Subnet", network=network, cidr="10.0.0.0/24"),
-        "router": resource("Neutron::Router", external_gateway_info={"network": "public"}),
+        "network": resource("OS::Neutron::Net"),
+        "subnet": resource("OS::Neutron::Subnet", network=network, cidr="10.0.0.0/24"),
+        "router": resource("OS::Neutron::Router", external_gateway_info={"network": "public"}),
         "route": resource(
-            "Neutron::RouterInterface", router={"get_resource": "router"}, subnet=subnet
+            "OS::Neutron::RouterInterface", router={"get_resource": "router"}, subnet=subnet
         ),
     }
     tags = images.tag_labels()
@@ -74,10 +72,10 @@ def _template() -> dict[str, object]:
         settings = "".join(f"{name}={value}\n" for name, value in own.items())
         fixed_ips = [{"subnet": subnet, "ip_address": own["ADDRESS"]}]
         resources[f"port_{number}"] = resource(
-            "Neutron::Port", network=network, fixed_ips=fixed_ips
+            "OS::Neutron::Port", network=network, fixed_ips=fixed_ips
         )
         resources[f"server_{number}"] = resource(
-            "Nova::Server",
+            "OS::Nova::Server",
             "route",
             name=f"kubeadm-{number}",
             image="node-kubeadm",

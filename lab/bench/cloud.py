@@ -12,15 +12,13 @@ from typing import Any
 import pymysql
 
 from lab import accounts, layout, services, state
+from lab.accounts import session
 from lab.processes import LabError, wait_for
 
 CLUSTERS = f"{layout.MAGNUM}/v1/clusters"
 LIMIT_SECONDS = 3600
 
-
-@functools.cache
-def session(account: accounts.Account = accounts.MEMBER) -> Any:
-    return accounts.session(account)
+Resource = dict[str, object]
 
 
 def stacks_url(account: accounts.Account = accounts.MEMBER) -> str:
@@ -116,9 +114,23 @@ def stack_is_complete(stack_id: str | None) -> bool:
     return bool(rows) and rows[0][0] == "COMPLETE"
 
 
+def image_id(name: str) -> str:
+    found = session().get(f"{layout.STANDINS}/image/v2/images", params={"name": name})
+    return str(found.json()["images"][0]["id"])
+
+
+def resource(kind: str, *after: str, **properties: object) -> Resource:
+    return {"type": kind, "depends_on": after, "properties": properties}
+
+
 @contextmanager
-def stack(name: str, text: object, account: accounts.Account = accounts.MEMBER) -> Iterator[str]:
-    request = {"stack_name": name, "template": text}
+def stack(
+    name: str,
+    text: object,
+    account: accounts.Account = accounts.MEMBER,
+    files: dict[str, str] | None = None,
+) -> Iterator[str]:
+    request = {"stack_name": name, "template": text, "files": files or {}}
     made = session(account).post(stacks_url(account), json=request).json()["stack"]["id"]
     yield made
     session(account).delete(f"{stacks_url(account)}/{name}/{made}")

@@ -29,6 +29,12 @@ class Cost:
     cpu_seconds: float
     resources: int
 
+    @classmethod
+    def since(cls, start: float, cpu: float, stack_id: str | None) -> "Cost":
+        spent = time.monotonic() - start, cloud.heats_cpu_seconds() - cpu
+        count = "SELECT COUNT(*) FROM heat.resource WHERE root_stack_id = %s"
+        return cls(*spent, cloud.query(count, stack_id)[0][0])
+
 
 @dataclass
 class Answerer:
@@ -55,7 +61,7 @@ class Answerer:
                 f"{cloud.stacks_url()}/{name}/{stack_id}/resources/{self.handle or resource}/signal"
             )
             if self._since.setdefault(url, time.monotonic()) + self.delay <= time.monotonic():
-                cloud.session().post(url, json=self.body)
+                accounts.session().post(url, json=self.body)
                 self._since[url] = float("inf")
 
 
@@ -76,9 +82,7 @@ def _create(image: str, workers: int, answerer: Answerer | None = None, **more: 
     start, cpu = time.monotonic(), cloud.heats_cpu_seconds()
     with cloud.cluster(image, workers, **more) as cluster:
         cluster.wait(answerer or (lambda: None))
-        spent = time.monotonic() - start, cloud.heats_cpu_seconds() - cpu
-        count = "SELECT COUNT(*) FROM heat.resource WHERE root_stack_id = %s"
-        return Cost(*spent, cloud.query(count, cluster.stack_id)[0][0])
+        return Cost.since(start, cpu, cluster.stack_id)
 
 
 def largest_group() -> int:

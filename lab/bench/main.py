@@ -4,12 +4,13 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from lab import lifecycle, state
-from lab.bench import boot, heat_load, idle
+from lab.bench import boot, floor, heat_load, idle
 from lab.options import Options
 from lab.processes import LabError, say
 
@@ -59,12 +60,23 @@ def told(what: str, cost: heat_load.Cost) -> heat_load.Cost:
 def beside_in_tree(runs: int) -> Iterator[Figure]:
     # So that neither pays for what Heat loads on first use.
     heat_load.ours(1), heat_load.in_tree(1)
-    pairs = [
-        (told("50 workers", heat_load.ours(50)), told("in-tree", heat_load.in_tree(50)))
-        for _ in range(runs)
-    ]
+    makers: dict[str, Callable[[int], heat_load.Cost]] = {
+        "this driver": heat_load.ours,
+        "in-tree": heat_load.in_tree,
+        "bare servers": partial(floor.create, report=False),
+        "bare servers that report": partial(floor.create, report=True),
+    }
+    rounds = [[told(name, make(50)) for name, make in makers.items()] for _ in range(runs)]
     for key, name in (("heat_wall_ratio", "wall_seconds"), ("heat_cpu_ratio", "cpu_seconds")):
-        yield ratio(key, *([getattr(pair[side], name) for pair in pairs] for side in (0, 1)))
+        ours, theirs, *floors = (
+            [getattr(cost, name) for cost in each] for each in zip(*rounds, strict=True)
+        )
+        figure = ratio(key, ours, theirs)
+        beside = (
+            f"{what} {median(costs) / median(theirs):.2f}, {spread(costs)}"
+            for what, costs in zip(list(makers)[2:], floors, strict=True)
+        )
+        yield replace(figure, basis="; ".join((figure.basis, *beside)))
 
 
 def growth(runs: int) -> Iterator[Figure]:

@@ -15,7 +15,8 @@ from lab import catalog, user_data
 from lab.machines.record import Record
 
 LOG = logging.getLogger(__name__)
-POLL_SECONDS = {"master": 3, "worker": 15}
+# A worker's is the real agent's. A master's is shorter, since every resize waits for it.
+POLL_SECONDS = {"master": 3, "worker": 30}
 
 
 def answer_for(server: Record, status: Callable[[], str]) -> None:

@@ -17,7 +17,8 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from oslotest import base
 
-from lab import accounts, layout
+from lab import layout
+from lab.accounts import session
 
 LAB = str(layout.CHECKOUT / "tools/lab")
 BUSYBOX = f"{os.environ.get('LAB_REGISTRY')}/busybox:latest"
@@ -76,11 +77,6 @@ def eventually(what, probe, seconds=90):
         if time.monotonic() > deadline:
             raise AssertionError(f"Waited {seconds} s for {what}; last: {last}")
         time.sleep(1)
-
-
-@functools.cache
-def session(account=accounts.MEMBER):
-    return accounts.session(account)
 
 
 def heat(path, method="GET", **options):
