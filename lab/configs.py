@@ -19,7 +19,9 @@ def write_all() -> None:
     for name, sections in (("keystone", _keystone()), ("heat", _heat()), ("magnum", _magnum())):
         sections.setdefault("DEFAULT", {})["transport_url"] = "fake:/"
         socket = layout.DATABASE / "socket"
-        url = f"mysql+pymysql://root@localhost/{name}?unix_socket={socket}&charset=utf8"
+        # Unless TLS is off, PyMySQL reads all of the host's CAs for each new connection.
+        query = f"unix_socket={socket}&charset=utf8&ssl_disabled=true"
+        url = f"mysql+pymysql://root@localhost/{name}?{query}"
         sections["database"] = {"connection": url, "max_overflow": 150}
         sections["oslo_middleware"] = {"enable_proxy_headers_parsing": True}
         parser = configparser.RawConfigParser()
