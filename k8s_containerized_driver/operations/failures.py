@@ -10,7 +10,7 @@ from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat, Resource, StackState
-from k8s_containerized_driver.rendering import jobs
+from k8s_containerized_driver.rendering import jobs, minions
 from k8s_containerized_driver.spec import names
 
 # A stack that times out cancels those nested in it.
@@ -77,8 +77,9 @@ def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Res
     """Each resource with the name of the node that it is, if it is one."""
     for resource in _not_complete(heat, stack):
         if resource.name == "kube_minions" and resource.physical_id:
-            minions = heat.get(resource.physical_id)
-            if members := _not_complete(heat, minions) if minions else []:
+            nested = heat.get(resource.physical_id)
+            parts = _not_complete(heat, nested) if nested else []
+            if members := [each for each in parts if minions.is_member(each.name)]:
                 yield from ((names.worker(stack.name, each.name), each) for each in members)
                 continue
         yield master_of(stack, resource.name), resource

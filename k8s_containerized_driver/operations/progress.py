@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from k8s_containerized_driver.operations import failures
 from k8s_containerized_driver.operations.heat import Heat, StackState
-from k8s_containerized_driver.rendering import jobs, records
+from k8s_containerized_driver.rendering import jobs, minions, records
 from k8s_containerized_driver.spec import names
 
 DONE, BUSY = "CREATE_COMPLETE", "CREATE_IN_PROGRESS"
@@ -56,7 +56,7 @@ def of_create(heat: Heat, stack: StackState) -> str:
         elif status == BUSY and name != stack.name and not (members and name == "kube_minions"):
             others.append("the workers" if name == "kube_minions" else name)
     nodes = dict(sorted(nodes.items()))
-    for index in sorted(int(name) for name in members if name.isdecimal()):
+    for index in sorted(map(int, filter(minions.is_member, members))):
         nodes[names.worker(stack.name, index)] = members[str(index)]
     total = records.read(records.GroupState, stack.parameters).count + len(seen.masters)
     awaited = [name for name, status in nodes.items() if status == BUSY] + sorted(others)

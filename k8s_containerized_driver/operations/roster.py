@@ -33,7 +33,8 @@ def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Roster:
     nested = heat.get(nested_id) if nested_id else None
     if nested_id and not nested:
         raise DriverError(f"Heat does not show the stack {nested_id}, which holds the workers.")
-    statuses = {int(r.name): r.status for r in heat.resources(nested)} if nested else {}
+    resources = heat.resources(nested) if nested else []
+    statuses = {int(r.name): r.status for r in resources if minions.is_member(r.name)}
     outputs = heat.outputs(nested.id) if nested else {}
     described = {node.index: node for node in nodes.from_output(outputs.get("members"))}
     # In place of a server that it has not made yet, Heat may give some other reference.

@@ -22,7 +22,7 @@ FILE = "kube_minions.yaml"
 LANES = 20
 # The most that a root stack has besides its workers. That counts the jobs of two resizes,
 # since Heat makes the new ones before it removes the old.
-OTHER_RESOURCES, RESOURCES_PER_MASTER = 30, 17
+OTHER_RESOURCES, RESOURCES_PER_MASTER = 31, 17
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,10 @@ def _check_room(spec: ClusterSpec) -> None:
         )
 
 
+def is_member(resource_name: str) -> bool:
+    return resource_name.isdecimal()
+
+
 def render(members: Iterable[Member]) -> str:
     return assets.render("kube_minions.yaml.j2", members=list(members), lanes=LANES)
 
@@ -96,4 +100,5 @@ def parse(text: str) -> list[Member]:
             {key: value for key, value in resource["properties"].items() if key != "placement"},
         )
         for index, resource in yaml.safe_load(text)["resources"].items()
+        if is_member(index)
     ]

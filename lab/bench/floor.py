@@ -17,14 +17,10 @@ def create(workers: int, report: bool) -> heat_load.Cost:
         ),
         "workers": resource("workers.yaml", "subnet", network={"get_resource": "network"}),
     }
-    lanes = {
-        str(index): resource(
-            "worker.yaml",
-            *([str(index - LANES)] if index >= LANES else []),
-            network={"get_param": "network"},
-        )
-        for index in range(workers)
-    }
+    lanes = {"start": resource("OS::Heat::None")}
+    for index in range(workers):
+        after = str(index - LANES) if index >= LANES else "start"
+        lanes[str(index)] = resource("worker.yaml", after, network={"get_param": "network"})
     files = {"workers.yaml": _nested(lanes), "worker.yaml": _nested(_worker(report))}
     answerer = heat_load.Answerer(("wait",), {"status": "SUCCESS"}, "handle")
     template = {"heat_template_version": "wallaby", "resources": resources}

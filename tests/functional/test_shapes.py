@@ -46,7 +46,10 @@ class Shapes(h.LabTest):
             {n.rpartition("-")[2]: s["id"] for n, s in servers.items()},
             h.outputs(minions)["refs_map"],
         )
-        resources = set(h.resources(h.resources(minions)["0"]["physical_resource_id"]))
+        members = h.resources(minions)
+        # In any other state it would be counted as a node.
+        self.assertEqual("CHECK_COMPLETE", members["start"]["resource_status"])
+        resources = set(h.resources(members["0"]["physical_resource_id"]))
         self.assertEqual(
             {"kube-minion", "node_config_deployment", "port", "wait_handle"}, resources
         )

@@ -68,15 +68,26 @@ class Templates(base.BaseTestCase):
 
     def test_members_start_in_lanes(self):
         members = load(samples.stack(workers=minions.LANES + 2).files[minions.FILE])["resources"]
-        waits = {
-            name: member["depends_on"] for name, member in members.items() if "depends_on" in member
-        }
-        self.assertEqual({str(minions.LANES): "0", str(minions.LANES + 1): "1"}, waits)
+        waits = [member["depends_on"] for name, member in members.items() if name != "start"]
+        self.assertEqual(["start"] * minions.LANES + ["0", "1"], waits)
+
+    def test_heat_has_one_resource_to_begin_with_in_each_stack(self):
+        def needs_another(resource):
+            return (
+                resource.get("depends_on")
+                or "get_resource" in str(resource)
+                or "get_attr" in str(resource)
+            )
+
+        stack = samples.stack(masters=3, load_balancer=True)
+        for text in (stack.template, *(t for n, t in stack.files.items() if n.endswith(".yaml"))):
+            first = [n for n, each in load(text)["resources"].items() if not needs_another(each)]
+            self.assertEqual(1, len(first), first)
 
     def test_no_workers_is_an_empty_list(self):
         template = load(samples.stack(workers=0).files[minions.FILE])
         self.assertEqual(
-            ({}, {}), (template["resources"], template["outputs"]["refs_map"]["value"])
+            (["start"], {}), (list(template["resources"]), template["outputs"]["refs_map"]["value"])
         )
 
     def test_the_largest_group_fits_heats_limits(self):

@@ -22,7 +22,7 @@ class Roster(base.BaseTestCase):
         self.heat.files.return_value = {minions.FILE: samples.stack().files[minions.FILE]}
         self.heat.resources.side_effect = lambda stack: [
             Resource(name, "", "id", "CREATE_COMPLETE", "")
-            for name in (["kube_minions"] if stack is self.stack else "01")
+            for name in (["kube_minions"] if stack is self.stack else ["start", "0", "1"])
         ]
         self.heat.outputs.return_value = {"refs_map": {"0": SERVER, "1": "arn:openstack:heat"}}
 
