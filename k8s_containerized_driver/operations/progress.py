@@ -22,7 +22,7 @@ class _Seen:
     # Each is looked up once.
     masters: list[str] | None = None
     minions: str | None = None
-    waits: list[str] | None = None
+    types: dict[str, str] | None = None
 
     def catch_up(self, heat: Heat, stack_path: str) -> dict[str, str]:
         events = heat.events(stack_path, self.marker)
@@ -66,15 +66,15 @@ def of_create(heat: Heat, stack: StackState) -> str:
 
 def of_upgrade(heat: Heat, stack: StackState) -> str:
     seen = _seen(stack.id)
-    if not seen.waits:
-        resources = heat.resources(stack)
-        seen.statuses = {each.name: each.status for each in resources}
-        seen.waits = [each.name for each in resources if each.type == failures.WAIT]
+    if seen.types is None:
+        # Heat keeps only so many events, and it lists only the resources that it has stored so far.
+        seen.statuses = {each.name: each.status for each in heat.resources(stack)}
+        seen.types = {n: each["type"] for n, each in heat.template(stack)["resources"].items()}
     statuses = seen.catch_up(heat, stack.path)
-    parts = (name.partition(jobs.ON) for name in sorted(statuses))
+    parts = (name.partition(jobs.ON) for name in sorted(seen.types))
     deployments = [(job, node) for job, _, node in parts if node]
     nodes = [statuses.get(job) for job, _ in deployments if NODE_JOB.fullmatch(job)]
-    stages = [statuses[job] for job in seen.waits]
+    stages = [statuses.get(job) for job, kind in seen.types.items() if kind == failures.WAIT]
     awaited = [node for job, node in deployments if statuses.get(job) == BUSY]
     at_work = f" At work: {failures.listed(awaited)}." if awaited else ""
     return (

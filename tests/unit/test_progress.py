@@ -19,6 +19,7 @@ class CountingHeat:
     def __init__(self, resources, nested=None):
         self.listed, self.nested = resources, nested
         self.log, self.rows_given = {}, 0
+        self.declared = {name: {} for name in ("router", "kube_master_0", "kube_minions")}
 
     def tell(self, where, status, *names):
         log = self.log.setdefault(where.path, [])
@@ -35,7 +36,7 @@ class CountingHeat:
         return self.listed
 
     def template(self, _):
-        return {"resources": dict.fromkeys(("router", "kube_master_0", "kube_minions"))}
+        return {"resources": self.declared}
 
     def get(self, _):
         return self.nested
@@ -76,13 +77,23 @@ class Progress(base.BaseTestCase):
             costs.append(heat.rows_given)
         self.assertEqual([3, 3], costs)
 
-    def test_an_upgrade_counts_nodes_and_stages(self):
+    def upgrade(self, stored):
         stages = {"check_workers": "ab", "workers_0": "a", "workers_1": "b"}
-        resources = [Resource(name, WAIT, None, "INIT_COMPLETE", "") for name in stages]
-        for job, nodes in stages.items():
-            resources += [Resource(f"{job}_on_{n}", "", None, "INIT_COMPLETE", "") for n in nodes]
-        heat, upgrade = CountingHeat(resources), stack("c.upgrade")
-        heat.tell(upgrade, "COMPLETE", "check_workers", "workers_0")
+        types = dict.fromkeys(stages, WAIT)
+        types |= {f"{job}_on_{node}": "" for job, nodes in stages.items() for node in nodes}
+        heat = CountingHeat([Resource(n, types[n], None, s, "") for n, s in stored.items()])
+        heat.declared = {name: {"type": kind} for name, kind in types.items()}
+        return heat, stack("c.upgrade")
+
+    def test_an_upgrades_totals_are_right_before_heat_has_stored_every_resource(self):
+        self.assertEqual(
+            "Upgrading: 0 of 2 nodes and 0 of 3 stages are done.",
+            progress.of_upgrade(*self.upgrade({"workers_0": "INIT_COMPLETE"})),
+        )
+
+    def test_an_upgrade_counts_nodes_and_stages_also_if_events_were_purged(self):
+        heat, upgrade = self.upgrade({"check_workers": "CREATE_COMPLETE"})
+        heat.tell(upgrade, "COMPLETE", "workers_0")
         heat.tell(upgrade, "IN_PROGRESS", "workers_1")
         self.assertEqual(
             "Upgrading: 1 of 2 nodes and 2 of 3 stages are done. At work: b.",
