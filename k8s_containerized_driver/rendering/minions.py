@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import yaml
@@ -45,10 +45,10 @@ def bear(
     authority: credentials.Authority,
     indexes: range,
     now: datetime.datetime,
-    elders: Iterable[Member] = (),
+    elders: Collection[Member] = (),
 ) -> Newborn:
     if indexes:
-        _check_room(spec)
+        _check_room(spec, len(indexes), len(elders))
     birth = Birth.of(spec, definition, roles.WORKER, authority.certificate, now)
     signer = credentials.JoinSigner(
         authority, now, datetime.timedelta(minutes=spec.timeout_minutes)
@@ -71,15 +71,23 @@ def bear(
     return Newborn(tuple(members), birth.files("kubeminion.yaml.j2", stem), example)
 
 
-def _check_room(spec: ClusterSpec) -> None:
+def _check_room(spec: ClusterSpec, born: int, elders: int) -> None:
     """Heat would find out only when it comes to the worker that is one too many."""
     limit = spec.site.resource_limit
     each = 5 + spec.network.floating_ips + bool(spec.labels.boot_volume_size)
     most = max((limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count) // each, 0)
-    if limit >= 0 and spec.workers.count > most:
+    if limit < 0:
+        return
+    room = (
+        f"Heat's limit of {limit} resources to a stack leaves room for {most} such workers "
+        "in a group."
+    )
+    if spec.workers.count > most:
+        raise Refused(f"The node count is {spec.workers.count}, but {room} {USE_GROUPS}")
+    if elders + born > most:
         raise Refused(
-            f"The node count is {spec.workers.count}, but Heat's limit of {limit} resources to a "
-            f"stack leaves room for {most} such workers in a group. {USE_GROUPS}"
+            f"New workers are made before old ones are deleted, which makes {elders + born}, but "
+            f"{room} Resize to {spec.workers.count - born} first, and then grow."
         )
 
 

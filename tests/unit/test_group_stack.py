@@ -44,6 +44,18 @@ class Resizing(base.BaseTestCase):
 
         self.assertEqual(["kubeminion-1.yaml", "kubeminion.yaml"], [stem(self.members), stem([])])
 
+    def test_a_replacement_needs_room_beside_the_worker_that_leaves(self):
+        def replace(count):
+            spec = samples.spec(workers=3, site=samples.site(resource_limit=72))
+            authority, born = samples.authorities().kubernetes, range(3, 3 + count)
+            return minions.bear(
+                spec, samples.DEFINITION, authority, born, samples.NOW, self.members
+            )
+
+        self.assertEqual([3], [member.index for member in replace(1).members])
+        error = self.assertRaises(Refused, replace, 2)
+        self.assertIn("room for 4 such workers in a group. Resize to 1 first", str(error))
+
     def test_marks_that_were_taken_off_are_remembered_until_that_is_applied(self):
         group = dataclasses.replace(
             samples.spec().workers,
