@@ -54,8 +54,9 @@ def _nodes(cloud: Any, name: str) -> list[nodes.Node]:
 
     magnum = api("container-infra", **{"OpenStack-API-Version": "container-infra 1.9"})
     try:
-        cluster = magnum.get(f"/clusters/{quote(name, safe='')}").json()["uuid"]
-    except exceptions.NotFound:
+        cluster = magnum.get(f"/clusters/{quote(name, safe='', errors='replace')}").json()["uuid"]
+    # Some names, such as "detail" and "..", are the paths of other things.
+    except (exceptions.NotFound, KeyError):
         raise Refused(f"The project has no cluster {name}.") from None
     except exceptions.Conflict:
         raise Refused(f"Several clusters are named {name}. Give the UUID.") from None

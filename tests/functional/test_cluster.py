@@ -71,11 +71,12 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
         drawn = h.run("k8s-containerized", "timeline", self.cluster.uuid)
         for node in self.cluster.servers():
             self.assertRegex(drawn, rf"(?m)^{node}: [\d.]+ s\n(  .*\n)*  pull-images +[\d.]+ s +#")
-        said = h.attempt("k8s-containerized", "timeline", "absent")
-        self.assertEqual(
-            (2, "k8s-containerized: The project has no cluster absent.\n"),
-            (said.returncode, said.stderr),
-        )
+        for name in ("absent", "detail", ".."):
+            said = h.attempt("k8s-containerized", "timeline", name)
+            self.assertEqual(
+                (2, f"k8s-containerized: The project has no cluster {name}.\n"),
+                (said.returncode, said.stderr),
+            )
 
     def test_04_every_service_is_a_system_container_under_runc(self):
         for node in (self.master, *self.workers):
