@@ -22,7 +22,7 @@ def write_all() -> None:
         # Unless TLS is off, PyMySQL reads all of the host's CAs for each new connection.
         query = f"unix_socket={socket}&charset=utf8&ssl_disabled=true"
         url = f"mysql+pymysql://root@localhost/{name}?{query}"
-        sections["database"] = {"connection": url, "max_overflow": 150}
+        sections["database"] = {"connection": url}
         sections["oslo_middleware"] = {"enable_proxy_headers_parsing": True}
         parser = configparser.RawConfigParser()
         parser.read_dict(sections)

@@ -99,12 +99,17 @@ def cluster(image: str, workers: int, **more: object) -> Iterator[Cluster]:
     made.delete()
 
 
-def wait(what: str, is_done: Callable[[], bool], meanwhile: Callable[[], object]) -> None:
+def wait(
+    what: str,
+    is_done: Callable[[], bool],
+    meanwhile: Callable[[], object],
+    seconds: int = LIMIT_SECONDS,
+) -> None:
     def step() -> bool:
         meanwhile()
         return is_done()
 
-    wait_for(what, step, LIMIT_SECONDS)
+    wait_for(what, step, seconds)
 
 
 def stack_is_complete(stack_id: str | None) -> bool:

@@ -15,6 +15,8 @@ from lab.bench import cloud
 from lab.processes import LabError, wait_for
 
 SLOW_SECONDS = 30
+# Another tenant's stack that takes longer than this was starved.
+STARVED_SECONDS = 60
 # What the in-tree driver turns on unasked, and this one does not.
 IN_TREE_EXTRAS = ("cloud_provider", "kube_dashboard", "keystone_auth", "metrics_server")
 SMALL_STACK = {
@@ -104,9 +106,8 @@ def slow_group(workers: int) -> list[float]:
         while not cluster.stack_is_complete():
             start = time.monotonic()
             with cloud.stack("small", SMALL_STACK, accounts.ADMIN) as small:
-                cloud.wait(
-                    "another tenant's stack", partial(cloud.stack_is_complete, small), answerer
-                )
+                is_done = partial(cloud.stack_is_complete, small)
+                cloud.wait("another tenant's stack", is_done, answerer, STARVED_SECONDS)
                 found.append(time.monotonic() - start)
             while time.monotonic() < start + SLOW_SECONDS and not cluster.stack_is_complete():
                 answerer()

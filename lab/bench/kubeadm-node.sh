@@ -80,8 +80,9 @@ iptables: {localhostNodePorts: false}
 END
     kubeadm init --config=/run/kubeadm.yaml
     export KUBECONFIG=/etc/kubernetes/admin.conf
-    # The lab's CoreDNS is older than that option of the cache's.
-    kubeadm init phase addon coredns --config=/run/kubeadm.yaml --print-manifest | sed '/ disable /d' |
+    # The lab's CoreDNS is older than that option of the cache's. It is probed as often as the driver's.
+    kubeadm init phase addon coredns --config=/run/kubeadm.yaml --print-manifest |
+        sed --regexp-extended '/ disable /d; s/^( *)readinessProbe:$/&\n\1  periodSeconds: 2/' |
         cat - <(
             cat <<END
 ---

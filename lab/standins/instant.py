@@ -26,12 +26,14 @@ def answer_for(server: Record, status: Callable[[], str]) -> None:
         node = _Node(user_data.parts(server.user_data.read_bytes()))
         while status() == "BUILD":
             time.sleep(0.1)
-        task = node.report_boot
+        has_booted = False
         while status() != "DELETED":
             try:
                 if status() == "ACTIVE":
-                    task()
-                    task = node.report_jobs
+                    if not has_booted:
+                        node.report_boot()
+                        has_booted = True
+                    node.report_jobs()
             except Exception as error:  # noqa: BLE001 - like a node's agent, it carries on
                 LOG.warning("Instant server %s could not call Heat: %s", server.name, error)
             time.sleep(POLL_SECONDS[node.settings["role"]])
@@ -49,12 +51,13 @@ class _Node:
         self.settings = document("settings.json")
         self._name = document("node.json")["NODE_NAME"]
         self._login = document("cfn-init-data")["os-collect-config"]["heat"]
+        # The agent's. wc_notify logs in by itself.
         self._session = self._log_in(self._login)
         self._done: set[str] = set()
 
     def report_boot(self) -> None:
         path = f"{self._login['stack_id']}/resources/{self.settings['wait_handle']}/signal"
-        self._signal(self._session, self._url(self._login, path))
+        self._signal(self._log_in(self._login), self._url(self._login, path))
 
     def report_jobs(self) -> None:
         path = f"{self._login['stack_id']}/resources/{self._login['resource_name']}/metadata"
