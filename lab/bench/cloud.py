@@ -86,7 +86,12 @@ class Cluster:
     def wait(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         wait("the cluster's stack", self.stack_is_complete, meanwhile)
 
+    def has_settled(self) -> bool:
+        return not (self._row() or [""])[0].endswith("IN_PROGRESS")
+
     def delete(self) -> None:
+        # A poll of the in-tree driver's that is under way would overwrite DELETE_IN_PROGRESS.
+        wait_for("Magnum to see the stack's end", self.has_settled, 300)
         session().delete(f"{CLUSTERS}/{self.uuid}")
         wait_for("the cluster to go", lambda: not self._row(), LIMIT_SECONDS)
 
