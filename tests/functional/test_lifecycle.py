@@ -107,12 +107,16 @@ class Lifecycle(h.LabTest):
         return {c["image"].rpartition(":")[2] for c in listed if c["name"].startswith("kube")}
 
     def marks(self):
-        """Of the nodes of the group `gpu`."""
+        """Of the nodes of the group `gpu`, but for those that Kubernetes sets."""
         nodes = self.cluster.objects("nodes", "-lmagnum.openstack.org/nodegroup=gpu")["items"]
         return [
             (
                 {k: v for k, v in node["metadata"]["labels"].items() if "/" not in k},
-                [f"{t['key']}={t['value']}:{t['effect']}" for t in node["spec"].get("taints", [])],
+                [
+                    f"{taint['key']}={taint['value']}:{taint['effect']}"
+                    for taint in node["spec"].get("taints", [])
+                    if "/" not in taint["key"]
+                ],
             )
             for node in nodes
         ]
@@ -198,7 +202,7 @@ class Lifecycle(h.LabTest):
         shorten = """
             systemctl stop k8s-containerized-upkeep.timer k8s-containerized-upkeep
             cd /var/lib/k8s-containerized/current/fragments/bin
-            sed 's/^DAYS=.*/DAYS=2/; s/^RENEW_DAYS=.*/RENEW_DAYS=400/' issue-certificates >short
+            sed 's/-days [^ ]*/-days 2/; s/^RENEW_DAYS=.*/RENEW_DAYS=400/' issue-certificates >short
             bash short; rm short"""
         served = "openssl s_client -connect 127.0.0.1:{} </dev/null 2>/dev/null | openssl x509 || :"
         started = "systemctl show --value -p ExecMainStartTimestampMonotonic etcd kube-apiserver"
