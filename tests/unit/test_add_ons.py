@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 from unittest import mock
 
 from oslotest import base
@@ -31,6 +32,12 @@ class AddOns(base.BaseTestCase):
         self.assertEqual(["coredns"], list(pods({})))
         steps = bundle.for_bootstrap(samples.spec(), roles.MASTER, "CA", {})["steps"]
         self.assertNotIn(roles.ADD_ON_STEP, steps)
+
+    def test_coredns_answers_for_five_seconds_after_it_is_found_not_ready(self):
+        lameduck = re.search(r"lameduck (\d+)s", json.dumps(manifests.render(samples.spec())))
+        probe = pods({})["coredns"]["containers"][0]["readinessProbe"]
+        found_after = probe["periodSeconds"] * probe.get("failureThreshold", 3)
+        self.assertGreaterEqual(int(lameduck[1]) - found_after, 5)
 
     def test_each_runs_just_the_images_that_it_declares_from_the_prefix(self):
         for add_on in addons.ALL:
