@@ -60,6 +60,7 @@ class CloudAccess(h.LabTest):
             worker = "".join(user_data(self.cluster.workers[0]).values())
             self.assertNotIn(cloud_logins.secret(config), worker)
 
+    @h.slow
     def test_2_the_autoscaler_finds_every_node_and_removes_the_one_it_names(self):
         (group,) = (each["uuid"] for each in self.autoscaler.groups().values())
         self.assertEqual(5, self.autoscaler.group(group)["max_node_count"])

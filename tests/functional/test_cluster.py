@@ -189,6 +189,7 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
             before, h.on(self.master, f"{started}; sha256sum /etc/kubernetes/kube-apiserver/*")
         )
 
+    @h.slow
     def test_14_a_pod_with_volumes_goes_after_kubelet_has_restarted(self):
         self.cluster.start_pod("doomed", self.worker)
         h.on(self.worker, "systemctl restart containerd kubelet")

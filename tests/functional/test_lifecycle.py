@@ -138,6 +138,7 @@ class Lifecycle(h.LabTest):
         self.cluster.resize(2, group="gpu")
         self.assertEqual([({"repeat": "no"}, ["gpu=b:NoExecute"])] * 2, self.marks())
 
+    @h.slow
     def test_03_an_api_server_that_exits_is_rolled_back_and_named(self):
         with self.no_failed_request():
             shown = self.cluster.upgrade(self.broken, expect="UPDATE_FAILED")
