@@ -298,6 +298,7 @@ class Lifecycle(h.LabTest):
         self.assertEqual(dict.fromkeys(ids, NEW), self.versions())
         self.assertEqual(list(ids), self.cluster.ready_nodes())
 
+    @h.slow
     def test_13_named_workers_are_drained_and_removed_though_one_is_off(self):
         before = self.cluster.server_ids()
         first, second, stays, dead = self.cluster.workers

@@ -8,6 +8,7 @@ def addresses(cluster, kind):
     return [h.address(server, kind) for server in cluster.servers().values()]
 
 
+@h.slow
 class Shapes(h.LabTest):
     @classmethod
     def setUpClass(cls):
