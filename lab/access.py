@@ -4,7 +4,8 @@ import os
 from typing import NoReturn
 
 from lab import accounts, catalog, layout, services, state
-from lab.machines import cgroups, record
+from lab.machines import cgroups, record, virtual_machine
+from lab.network import fabric
 from lab.processes import LabError, wait_for
 
 NAMESPACES = ("user", "cgroup", "ipc", "uts", "net", "pid", "mnt")
@@ -14,6 +15,7 @@ POWER = {
     "off": ("os-stop", "SHUTOFF"),
     "cut": ("lab-cut", "SHUTOFF"),
 }
+FREEZER = {"freeze": True, "thaw": False}
 
 
 def status() -> str:
@@ -47,17 +49,26 @@ def on_server(name: str, command: list[str]) -> NoReturn:
     server = record.find(name)
     if not (init := server.init_pid()):
         raise LabError(f"{server.name} is off, or is of an image that boots nothing.")
+    terminal = f"TERM={os.environ.get('TERM', 'dumb')}"
+    clean = ["/usr/bin/env", "-i", terminal, *NODE_ENVIRONMENT]
+    if server.is_virtual_machine:
+        network = f"--net=/proc/{supervisor}/root{fabric.NAMESPACES / server.nic.namespace}"
+        ssh = virtual_machine.ssh_command(server, [*clean, *command])
+        os.execvp("nsenter", ["nsenter", network, *ssh])
     cgroups.join(server.id)
     handles = f"/proc/{supervisor}/root/proc/{init}/ns"
     options = [f"--{'mount' if kind == 'mnt' else kind}={handles}/{kind}" for kind in NAMESPACES]
-    terminal = f"TERM={os.environ.get('TERM', 'dumb')}"
-    clean = ["/usr/bin/env", "-i", terminal, *NODE_ENVIRONMENT]
     os.execvp("nsenter", ["nsenter", *options, *clean, *command])
 
 
 def power(name: str, switch: str) -> None:
     """Returns once the server is on or off."""
     state.enter_network()
+    if switch in FREEZER:
+        if (server := record.find(name)).is_virtual_machine or not server.init_pid():
+            raise LabError(f"{name} is off, or is not a server in namespaces.")
+        cgroups.freeze(server.id, FREEZER[switch])
+        return
     admin = accounts.session(accounts.ADMIN)
     url = f"{layout.STANDINS}/compute/v2.1/servers/{record.find(name).id}"
     action, wanted = POWER[switch]

@@ -14,13 +14,16 @@ def add_options(up: argparse.ArgumentParser) -> None:
     up.add_argument("--magnum", metavar="VERSION", default="23", help="20, 21, 22 or 23 (default)")
     up.add_argument("--instant", action="store_true", help="servers answer at once, boot nothing")
     up.add_argument("--tls", action="store_true", help="every endpoint behind a private CA's TLS")
+    text = "mirror the driver's default images (or those under PREFIX), and boot those"
+    up.add_argument("--upstream-images", nargs="?", const="", metavar="PREFIX", help=text)
 
 
 def options_of(arguments: argparse.Namespace) -> Options:
     # Imported late, as is lifecycle: they are slow to load, and the other commands are run often.
     from lab.build import magnum
 
-    return Options(magnum.number(arguments.magnum), arguments.instant, arguments.tls)
+    number = magnum.number(arguments.magnum)
+    return Options(number, arguments.instant, arguments.tls, arguments.upstream_images)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -31,11 +34,11 @@ def parser() -> argparse.ArgumentParser:
     verbs.add_parser("down", help="stop the lab; its clusters are lost")
     member = verbs.add_parser("exec", help="run a command as a member of the project `demo`")
     node = verbs.add_parser("node", help="run a command as root on a server")
-    power = verbs.add_parser("power", help="switch a server on or off, or cut its link and power")
+    power = verbs.add_parser("power", help="switch a server on or off, cut its power, or freeze it")
     user_data = verbs.add_parser("user-data", help="show what a server was given, decoded")
     for verb in (node, power, user_data):
         verb.add_argument("server", help="its Nova name or ID")
-    power.add_argument("switch", choices=access.POWER)
+    power.add_argument("switch", choices=[*access.POWER, *access.FREEZER])
     service = verbs.add_parser(
         "service", help="kill or pause one of the cloud's services, and undo that"
     )

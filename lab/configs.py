@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from lab import accounts, catalog, layout, options, tls
-from lab.build import images
+from lab.build import images, upstream_images
 
 Sections = dict[str, dict[str, object]]
 
@@ -90,9 +90,14 @@ def _heat() -> Sections:
     }
 
 
+def _image_labels() -> dict[str, str]:
+    if options.current().upstream_images is None:
+        return images.tag_labels() | {"container_infra_prefix": f"{catalog.registry()}/"}
+    return {"container_infra_prefix": f"{catalog.registry()}/{upstream_images.PATH}"}
+
+
 def _magnum() -> Sections:
-    labels = images.tag_labels() | {
-        "container_infra_prefix": f"{catalog.registry()}/",
+    labels = _image_labels() | {
         # Servers see the host's disk, whose fullness says nothing about them.
         "kubelet_options": "--eviction-hard=memory.available<100Mi --image-gc-high-threshold=100",
     }

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 
-from lab import layout
+from lab import cli, layout, options
 from lab.machines import record
 from lab.processes import LabError, run, say
 
@@ -61,8 +61,12 @@ def wait_for_cluster() -> None:
         raise LabError(f"The cluster is {state}: {reason}`tools/lab down` clears it away.")
 
 
-def main() -> None:
-    argparse.ArgumentParser(prog="tools/demo", description="Makes a cluster.").parse_args()
+def main(flags: list[str]) -> None:
+    parser = argparse.ArgumentParser()
+    cli.add_options(parser)
+    # Or a lab that was up already would seem to have booted the default images.
+    if flags and parser.parse_args(flags).upstream_images != options.current().upstream_images:
+        raise LabError("The running lab has other images. Run `tools/lab down` first.")
     if not status():
         size = ("--master-count", "1", "--node-count", "2", "--timeout", "15")
         openstack("coe", "cluster", "create", NAME, "--cluster-template", "k8s", *size)
@@ -79,7 +83,7 @@ def main() -> None:
 
 if __name__ == "__main__":
     try:
-        main()
+        main(sys.argv[1:])
     except LabError as error:
         say(str(error))
         sys.exit(1)

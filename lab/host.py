@@ -19,8 +19,10 @@ FOR_THE_LAB = FOR_FRAGMENTS | {
     "nft": "nftables",
     "nsenter": "util-linux",
     "skopeo": "skopeo",
+    "mke2fs": "e2fsprogs",
+    "ssh": "openssh-client",
 }
-FREE_GIB = 10
+FREE_GIB = 15
 # Each node's systemd, containerd and kubelet take some twenty.
 INOTIFY_INSTANCES = 256
 

@@ -13,18 +13,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lab import host, layout, services, state
-from lab.build import debian, driver, images, magnum
-from lab.machines import cgroups
+from lab.build import debian, driver, images, magnum, programs, upstream_images
+from lab.machines import cgroups, record
 from lab.options import Options
 from lab.processes import LabError, say, wait_for
 
 
 def up(options: Options) -> None:
-    settings = wanted_settings(options)
     with _one_at_a_time():
         if state.supervisor_pid() and state.READY.exists():
             say("The lab is already up.")
-            for line in sorted(set(settings) - set(state.SETTINGS.read_text().splitlines())):
+            running = set(state.SETTINGS.read_text().splitlines())
+            for line in sorted(set(wanted_settings(options)) - running):
                 say(f"It needs `tools/lab down` first to have this: {line}")
             return
         _clear_away()
@@ -37,17 +37,20 @@ def up(options: Options) -> None:
         except BaseException:
             _clear_away()
             raise
-    say("\n".join(["The lab is up.", *settings]))
+    say("\n".join(["The lab is up.", *wanted_settings(options)]))
 
 
 def wanted_settings(options: Options) -> list[str]:
-    flanneld = images.real_flanneld() or "a stand-in (LAB_FLANNELD=PATH gives the real one)"
+    if options.upstream_images is None:
+        origin = f"built here, with flannel {programs.flanneld()[1]}"
+    else:
+        origin = f"the defaults, from {options.upstream_images or 'their public registries'}"
     return [
         f"magnum: {magnum.RELEASES[options.magnum].version}",
         f"driver: built from source {driver.source_fingerprint()[:12]}",
         f"servers: {'stand-ins that answer at once' if options.instant else 'booted'}",
         f"endpoints: {'behind TLS from a private CA' if options.tls else 'plain HTTP'}",
-        f"flanneld: {flanneld}",
+        f"container images: {origin}",
     ]
 
 
@@ -66,12 +69,22 @@ def _one_at_a_time() -> Iterator[None]:
 
 def _build(options: Options) -> Path:
     """Returns Magnum's virtualenv."""
-    builds = (debian.build_node_tree, debian.build_programs_tree, images.fetch_binaries)
+
+    def fetch_programs() -> None:
+        # One after another, since they share conda's and Go's caches.
+        programs.kubernetes(images.KUBE_TAG)
+        programs.containerd_2_runtime()
+        if options.upstream_images is None:
+            images.fetch_programs()
+
+    builds = (debian.build_node_tree, debian.build_programs_tree, fetch_programs)
     with ThreadPoolExecutor() as pool:
         venv = pool.submit(magnum.environment, options.magnum)
         for task in [pool.submit(build) for build in builds]:
             task.result()
-        return venv.result()
+    if options.upstream_images is not None:
+        upstream_images.save(venv.result(), options.upstream_images)
+    return venv.result()
 
 
 def _prepare(options: Options, magnum_venv: Path) -> None:
@@ -83,7 +96,7 @@ def _prepare(options: Options, magnum_venv: Path) -> None:
     for program in (
         layout.VENV / "bin/openstack",
         magnum_venv / "bin/k8s-containerized",
-        images.kubernetes_bin(images.KUBE_TAG) / "kubectl",
+        programs.kubernetes(images.KUBE_TAG) / "kubectl",
     ):
         (layout.CLIENTS / program.name).symlink_to(program)
     options.save()
@@ -119,6 +132,9 @@ def _start() -> None:
 
 def _clear_away() -> None:
     """Also after a crash. Mounts and namespaces go with the processes that hold them."""
+    for server in record.everyone():
+        # On cgroup v1, not even SIGKILL ends a frozen process.
+        cgroups.freeze(server.id, False)
     if pid := state.supervisor_pid():
         os.kill(pid, signal.SIGKILL)
         wait_for("the lab's processes to end", lambda: not state.supervisor_pid(), 120)

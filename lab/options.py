@@ -14,6 +14,8 @@ class Options:
     magnum: int = NEWEST_MAGNUM
     instant: bool = False
     tls: bool = False
+    # The prefix to mirror the default images from: empty for their public registries.
+    upstream_images: str | None = None
 
     def save(self) -> None:
         FILE.write_text(json.dumps(vars(self)))

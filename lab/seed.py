@@ -5,7 +5,12 @@ from keystoneclient.v3 import client
 from lab import accounts, catalog, layout, options
 from lab.build import images
 
-TEMPLATES = {"k8s": images.KUBE_TAG, "k8s-previous": images.PREVIOUS_KUBE_TAG}
+# The image and the kube_tag of each cluster template.
+TEMPLATES = {
+    "k8s": ("node", images.KUBE_TAG),
+    "k8s-previous": ("node", images.PREVIOUS_KUBE_TAG),
+    "k8s-vm": ("node-vm", images.KUBE_TAG),
+}
 
 
 def identities() -> None:
@@ -48,11 +53,11 @@ def _endpoints(keystone: client.Client) -> None:
 
 def cluster_templates() -> None:
     member = accounts.session(accounts.MEMBER)
-    for name, kube_tag in TEMPLATES.items():
+    for name, (image, kube_tag) in TEMPLATES.items():
         template = {
             "name": name,
             "coe": "kubernetes",
-            "image_id": "node",
+            "image_id": image,
             "flavor_id": "m1.small",
             "master_flavor_id": "m1.small",
             "external_network_id": "public",

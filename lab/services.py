@@ -94,6 +94,10 @@ CHROOT_MOUNTS = {
     "srv/registry": layout.REGISTRY_STORE,
     "srv/spare-registry": layout.RUN / "spare-registry",
     "srv/etc": layout.CONFIGS,
+    # For QEMU.
+    "srv/servers": layout.SERVERS,
+    "srv/logs": layout.LOGS,
+    "dev/net": Path("/dev/net"),
 }
 MARIADB = Service(
     "mariadb",

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pymysql
 
 from lab import catalog, configs, layout, options, seed, services, state, tls
-from lab.build import images
+from lab.build import image_contents, images, oci, upstream_images
 from lab.build.debian import PROGRAMS_TREE
 from lab.machines import cgroups
 from lab.machines import syscalls as linux
@@ -86,8 +86,14 @@ def _start_magnum() -> None:
 def _start_registries() -> None:
     for service in (services.REGISTRY, services.SPARE_REGISTRY, services.PROXY):
         service.start()
-    if not options.current().instant:
+    chosen = options.current()
+    if chosen.instant:
+        return
+    oci.push(f"{layout.REGISTRY}/busybox:latest", image_contents.busybox())
+    if chosen.upstream_images is None:
         images.publish()
+    else:
+        upstream_images.load(chosen.upstream_images)
 
 
 if __name__ == "__main__":

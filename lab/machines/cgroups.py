@@ -106,6 +106,15 @@ def join(server_id: str) -> None:
         (directory / "cgroup.procs").write_text("0")
 
 
+def freeze(server_id: str, frozen: bool) -> None:
+    """Stops or resumes all of a server's processes. Its kernel goes on accepting connections."""
+    name = "cgroup.freeze" if is_v2() else "freezer.state"
+    values = ("0", "1") if is_v2() else ("THAWED", "FROZEN")
+    for hierarchy in of_lab():
+        if (switch := Path(hierarchy.directory, server_id, name)).exists():
+            switch.write_text(values[frozen])
+
+
 def remove(server_id: str = "") -> bool:
     """Removes a server's cgroups, or all the lab's. False while a process remains in them."""
     trees = [Path(hierarchy.directory, server_id) for hierarchy in of_lab()]

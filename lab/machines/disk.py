@@ -6,13 +6,13 @@ import shutil
 from pathlib import Path
 
 from lab import layout
-from lab.build import debian, images
+from lab.build import containerd_2, debian, images, programs
 from lab.machines.record import Record
 
 VOLUME_BYTES = 64 << 20
 MASKED_UNITS = (
     "systemd-modules-load.service",
-    *("apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer", "fstrim.timer"),
+    *debian.MAINTENANCE_TIMERS,
     *("console-getty.service", "getty-static.service", "getty@tty1.service"),
     *("sys-kernel-config.mount", "sys-kernel-debug.mount", "sys-kernel-tracing.mount"),
 )
@@ -34,21 +34,23 @@ def create(record: Record, volumes: list[str], image: str) -> None:
     _write(upper / "etc/machine-id", machine_id + "\n")
     # Nothing answers there, so a look-up fails at once and no query aims outside the lab.
     _write(upper / "etc/resolv.conf", f"nameserver {layout.CLOUD_ADDRESS}\n")
-    _write(upper / "etc/apt/sources.list", f"deb [trusted=yes] {layout.DEBIAN_MIRROR} ./\n")
+    _write(upper / "etc/apt/sources.list", debian.NODE_SOURCES)
     if image == "node-bare":
         _write(upper / "etc/lab-purge", "\n".join(debian.RUNTIME_PACKAGES))
+    if image == "node-containerd2":
+        containerd_2.install(upper)
     if image == "node-kubeadm":
-        programs = upper / "usr/local/bin"
-        programs.mkdir(parents=True, exist_ok=True)
+        directory = upper / "usr/local/bin"
+        directory.mkdir(parents=True, exist_ok=True)
         for name in ("kubeadm", "kubectl", "kubelet"):
-            shutil.copy(images.kubernetes_bin(images.KUBE_TAG) / name, programs)
-        shutil.copyfile(images.real_flanneld() or images.FLANNELD_STANDIN, programs / "flanneld")
-        (programs / "flanneld").chmod(0o755)
+            shutil.copy(programs.kubernetes(images.KUBE_TAG) / name, directory)
+        shutil.copyfile(programs.flanneld()[0], directory / "flanneld")
+        (directory / "flanneld").chmod(0o755)
 
     # containerd's overlays cannot live on an overlay. All of /var/lib is one mount, so that
     # mounts propagate between its directories as they do on a real disk.
     shutil.copytree(debian.NODE_TREE / "var/lib", var_lib, symlinks=True)
-    _seed(record, var_lib / "cloud/seed/nocloud")
+    seed_cloud_init(record, var_lib)
 
     for volume in volumes:
         # The lab has no block devices. lab/node_image's mount command explains this stand-in.
@@ -68,14 +70,16 @@ def create(record: Record, volumes: list[str], image: str) -> None:
             os.lchown(path, record.first_uid, record.first_uid)
 
 
-def _seed(record: Record, seed: Path) -> None:
+def seed_cloud_init(record: Record, var_lib: Path) -> None:
     """cloud-init reads this from disk, and never asks a metadata service."""
+    seed = var_lib / "cloud/seed/nocloud"
     # Nova's default domain, so that nothing can come to rely on the hostname being the name.
     identity = {"instance-id": record.id, "local-hostname": f"{record.name[:53]}.novalocal"}
     interface = {
         "addresses": [record.nic.address],
         "mtu": record.nic.mtu,
         "routes": [{"to": "0.0.0.0/0", "via": record.nic.gateway}],
+        "nameservers": {"addresses": [layout.CLOUD_ADDRESS]},
     }
     _write(seed / "meta-data", json.dumps(identity))
     _write(seed / "network-config", json.dumps({"version": 2, "ethernets": {"eth0": interface}}))

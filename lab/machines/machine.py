@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 from lab import layout
+from lab.machines import cgroups, disk
 from lab.machines.record import Record
 from lab.network import fabric
 from lab.processes import LabError, wait_for
@@ -22,6 +23,9 @@ class Machine:
     @property
     def is_on(self) -> bool:
         return self._launcher is not None and self._launcher.poll() is None
+
+    def create_disks(self, volumes: list[str], image: str) -> None:
+        disk.create(self.record, volumes, image)
 
     def power_on(self) -> None:
         if self.is_on:
@@ -41,6 +45,7 @@ class Machine:
     def cut_power(self) -> None:
         # The link goes first, or the kernel would close each connection politely.
         fabric.unplug(self.record.nic)
+        cgroups.freeze(self.record.id, False)
         self._stop(signal.SIGKILL)
 
     def _stop(self, signal_number: int) -> None:

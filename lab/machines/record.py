@@ -25,6 +25,7 @@ class Record:
     # The host's user that is root on this server.
     first_uid: int
     nic: Nic
+    is_virtual_machine: bool
 
     @property
     def directory(self) -> Path:
@@ -43,7 +44,7 @@ class Record:
         return self.directory / "init.pid"
 
     def init_pid(self) -> int | None:
-        """In the lab's PID namespace; None while the server is off."""
+        """The ID of its init or its QEMU, in the lab's PID namespace. None while it is off."""
         try:
             return int(self.pid_file.read_text())
         except (FileNotFoundError, ValueError):

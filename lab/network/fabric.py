@@ -85,6 +85,14 @@ def plug(nic: Nic, pid: int) -> None:
     )
 
 
+def add_tap(nic: Nic) -> None:
+    _ip(
+        nic.namespace,
+        f"tuntap add {nic.tap} mode tap",
+        f"link set {nic.tap} mtu {nic.mtu} master switch up",
+    )
+
+
 def unplug(nic: Nic) -> None:
     with contextlib.suppress(LabError):  # it goes by itself with the server's namespace
         _ip(nic.namespace, f"link delete {nic.tap}")

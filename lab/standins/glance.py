@@ -14,6 +14,8 @@ PROPERTIES = ("os_distro", "magnum_driver")
 
 class Behaviour(enum.StrEnum):
     BOOT = "node"
+    BOOT_WITH_CONTAINERD_2 = "node-containerd2"
+    BOOT_VIRTUAL_MACHINE = "node-vm"
     BOOT_WITHOUT_RUNTIME = "node-bare"
     BOOT_BY_IGNITION = "node-coreos"
     BOOT_WITH_KUBEADM = "node-kubeadm"

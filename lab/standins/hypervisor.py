@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from lab.machines import disk
 from lab.machines.launcher import UIDS
 from lab.machines.machine import Machine
 from lab.machines.record import Record
+from lab.machines.virtual_machine import VirtualMachine
 from lab.standins import api, instant, neutron_state
 from lab.standins.api import Document
 from lab.standins.glance import Behaviour
@@ -27,8 +27,10 @@ class Guest:
         self._behaviour = behaviour
         self._boots = behaviour not in (Behaviour.ANSWER_AT_ONCE, Behaviour.NEVER_ANSWER)
         first_uid = next(_first_uids) if self._boots else 0
-        self.record = Record(server["id"], server["name"], first_uid, neutron_state.nic_of(port))
-        self._machine = Machine(self.record)
+        virtual = behaviour is Behaviour.BOOT_VIRTUAL_MACHINE
+        nic = neutron_state.nic_of(port)
+        self.record = Record(server["id"], server["name"], first_uid, nic, virtual)
+        self._machine = VirtualMachine(self.record) if virtual else Machine(self.record)
         # One at a time and in order, as Nova's lock on an instance has it.
         self._tasks = ThreadPoolExecutor(max_workers=1)
 
@@ -41,7 +43,7 @@ class Guest:
             self.record.save()
             self.record.user_data.write_bytes(user_data)
             if self._boots:
-                disk.create(self.record, volumes, self._behaviour.value)
+                self._machine.create_disks(volumes, self._behaviour.value)
                 with api.LOCK:
                     neutron_state.set_plugged(self._port_id, True)
             self._power_on()

@@ -2,11 +2,9 @@
 
 import json
 import shlex
-import tempfile
-from pathlib import Path
 
 from lab import layout
-from lab.build import images, oci
+from lab.build import image_contents, oci
 from tests.functional import harness as h
 
 AWKWARD = 'a "quoted" \\ $HOME `id` 100% é'
@@ -51,17 +49,16 @@ def publish(tag, script=None, **defaults):
         "installedFilesTemplate": ["/etc/hello/config"],
         "renameFiles": {"/etc/hello/config": "/etc/hello/$NAME.conf"},
     }
-    files = images.busybox_files() | {
+    files = {
         "/exports/config.json.template": json.dumps(config),
         "/exports/manifest.json": json.dumps(manifest),
         "/exports/service.template": UNIT,
         "/exports/hostfs/etc/hello/config": f"{tag} $COLOUR\n",
         "/exports/hostfs/etc/hello/notes": f"notes of {tag}\n",
     }
-    with tempfile.NamedTemporaryFile() as layer:
-        oci.pack(files, Path(layer.name))
-        oci.push(f"hello:{tag}", Path(layer.name), "/bin/sh")
-    return f"{layout.REGISTRY}/hello:{tag}"
+    reference = f"{layout.REGISTRY}/hello:{tag}"
+    oci.push(reference, image_contents.busybox(files))
+    return reference
 
 
 class ExportsChecks:

@@ -3,15 +3,13 @@
 import contextlib
 import datetime
 import json
-import tempfile
 import time
-from pathlib import Path
 
 import requests
 from cryptography import x509
 
 from lab import layout, user_data
-from lab.build import images, oci
+from lab.build import image_contents, images, oci
 from lab.machines import record
 from tests.functional import etcd_checks
 from tests.functional import harness as h
@@ -27,18 +25,15 @@ PROBE = (
 
 def publish_broken():
     """The new version, but with an API server that exits."""
-    kind = {"Accept": f"{oci.MEDIA}.manifest.v1+json"}
+    kind = {"Accept": oci.INDEX}
     for name in ("kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"):
         url = f"http://{layout.REGISTRY}/v2/{name}/manifests"
         manifest = requests.get(f"{url}/{NEW}", headers=kind, timeout=60).content
         sent = {"Content-Type": kind["Accept"]}
         requests.put(f"{url}/{BROKEN}", manifest, headers=sent, timeout=60).raise_for_status()
     exits = '#!/bin/sh\necho "Error: built to fail" >&2\nexit 1\n'
-    with tempfile.NamedTemporaryFile() as layer:
-        oci.pack(
-            images.busybox_files() | {"/usr/local/bin/kube-apiserver": exits}, Path(layer.name)
-        )
-        oci.push(f"kube-apiserver:{BROKEN}", Path(layer.name), "/bin/sh")
+    image = image_contents.busybox({"/usr/local/bin/kube-apiserver": exits})
+    oci.push(f"{layout.REGISTRY}/kube-apiserver:{BROKEN}", image)
 
 
 def web_service():

@@ -118,13 +118,17 @@ class AddOns(h.LabTest):
     def test_5_a_pod_reaches_a_service_at_loopback_wherever_both_are(self):
         tarballs, prefix = layout.RUN / "tests/sidecar", f"{catalog.registry()}/"
         self.addCleanup(shutil.rmtree, tarballs)
+        tag = images.tag_labels()["haproxy_tag"]
         options = (
-            f"--labels=container_infra_prefix={prefix},haproxy_tag={images.HAPROXY_TAG}",
+            f"--labels=container_infra_prefix={prefix},haproxy_tag={tag}",
             *("--dir", tarballs, "--ca-file", catalog.ca_file()),
         )
         h.run("k8s-containerized", "images", "build", "--service-proxy", *options)
         h.run("k8s-containerized", "images", "load", "--only=service-proxy", *options)
-        sidecar = {"name": "proxy", "image": f"{prefix}service-proxy:{images.HAPROXY_TAG}"}
+        sidecar = {
+            "name": "proxy",
+            "image": f"{prefix}service-proxy:{tag}",
+        }
         sidecar |= {"restartPolicy": "Always", "imagePullPolicy": "Always"}
         sidecar["securityContext"] = {"runAsNonRoot": True, "readOnlyRootFilesystem": True}
         self.cluster.kubectl("create", "service", "clusterip", "keystone", "--tcp=5000:8080")

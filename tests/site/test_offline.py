@@ -5,16 +5,16 @@ import re
 import shutil
 
 from lab import catalog, layout
-from lab.build import debian, images
+from lab.build import debian, images, programs
 from tests.functional import harness as h
 
 PREFIX = f"{layout.SPARE_REGISTRY}/k8s"
-TAGS = [f"--labels={name}={tag}" for name, tag in images.tag_labels().items()]
 
 
 def images_command(*arguments):
     insecure = f"--insecure-registry={layout.REGISTRY},{layout.SPARE_REGISTRY}"
-    return h.run("k8s-containerized", "images", *arguments, *TAGS, insecure)
+    tags = [f"--labels={name}={tag}" for name, tag in images.tag_labels().items()]
+    return h.run("k8s-containerized", "images", *arguments, *tags, insecure)
 
 
 class Offline(h.LabTest):
@@ -27,7 +27,7 @@ class Offline(h.LabTest):
         cls.addClassCleanup(shutil.rmtree, tarballs, ignore_errors=True)
         # The base has the previous kubelet, so a node's version shows whose binary runs.
         images_command(
-            *("build", "--dir", tarballs, "--binaries", images.kubernetes_bin(images.KUBE_TAG)),
+            *("build", "--dir", tarballs, "--binaries", programs.kubernetes(images.KUBE_TAG)),
             f"--base={layout.REGISTRY}/kubelet:{images.PREVIOUS_KUBE_TAG}",
             f"--cni-plugins={debian.NODE_TREE}/usr/lib/cni",
         )

@@ -1,0 +1,29 @@
+"""Released Go programs, installed by name with `go install`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from lab import layout
+from lab.build import conda
+from lab.processes import run
+
+# Nothing here is debugged, and the build is quicker without debugging information.
+BUILD_FLAGS = ("-trimpath", "-modcacherw", "-ldflags=-s -w", "-gcflags=all=-dwarf=false")
+
+
+def install(packages: Sequence[str], version: str, directory: Path) -> None:
+    """Puts statically linked programs in the directory. The packages must share one module."""
+    caches = layout.DOWNLOADS / "go"
+    environment = os.environ | {
+        "CGO_ENABLED": "0",
+        "GOBIN": str(directory),
+        "GOCACHE": str(caches / "build"),
+        "GOMODCACHE": str(caches / "modules"),
+        "GOPATH": str(caches),
+        "GOTOOLCHAIN": "local",
+    }
+    environment.pop("GOROOT", None)
+    go = conda.install("go", "go-nocgo 1.26.*") / "go"
+    wanted = [f"{package}@{version}" for package in packages]
+    run(go, "install", *BUILD_FLAGS, *wanted, env=environment, cwd=directory)
