@@ -15,7 +15,7 @@ Restart=on-failure
 [Install]
 WantedBy=multi-user.target'
 
-images() { ctr --namespace "${CONTAINERD_NAMESPACE:-system}" images "$@"; }
+images() { containerd_ctl images "$@"; }
 
 # ctr, unlike other tools, does not complete a short name.
 full_reference() {
@@ -28,9 +28,13 @@ full_reference() {
 }
 
 pull_image() {
-    local said options=(--hosts-dir /etc/containerd/certs.d)
-    # Without it containerd 2 pulls in its daemon, which does not read that directory.
-    [[ $(images pull --help) != *--local* ]] || options+=(--local)
+    local said help option options=(--hosts-dir /etc/containerd/certs.d)
+    help=$(images pull --help)
+    # Without these, containerd 2 pulls in its daemon, which does not read that directory,
+    # and asks for the manifest of every platform.
+    for option in --local --skip-metadata; do
+        [[ $help != *"$option "* ]] || options+=("$option")
+    done
     said=$(use_proxy && images pull "${options[@]}" "$image" 2>&1 >/dev/null) ||
         die "cannot pull $image: $(tail --lines=1 <<<"${said/ctr: /}")"
 }
@@ -43,9 +47,9 @@ stage() {
     STAGE=$CHECKOUTS/.$name.stage
     MOUNTED=/run/system-container/$name.image
     trap clear_stage EXIT
-    clear_stage
-    mkdir --parents "$STAGE" "$MOUNTED"
-    images mount "$image" "$MOUNTED" >/dev/null
+    rm -rf "$STAGE"
+    mkdir --parents "$STAGE"
+    mount_image "$image" "$MOUNTED"
     if [[ $exports ]]; then
         [[ -d $exports ]] || die "--exports: $exports is not a directory"
         cp --recursive --preserve=mode "$exports/." "$STAGE/given-exports"
@@ -54,37 +58,43 @@ stage() {
 }
 
 clear_stage() {
-    images unmount --rm "$MOUNTED" &>/dev/null || true
+    unmount_image "$MOUNTED"
     rm -rf "$STAGE"
 }
 
 check_out_rootfs() {
     cp --archive --reflink=auto "$MOUNTED" "$STAGE/rootfs"
     chmod 755 "$STAGE/rootfs"
+    link_iptables "$STAGE/rootfs"
     # Before anything points at it, so that a power cut cannot leave half a checkout live.
     sync --file-system "$STAGE"
 }
 
 fill_templates() {
-    local from=${exports:-$MOUNTED/exports} manifest='{}' values
-    [[ ! -f $from/manifest.json ]] || manifest=$(jq . "$from/manifest.json") ||
+    local manifest='{}' values file
+    local -A from
+    for file in manifest.json config.json config.json.template service.template tmpfiles.template hostfs; do
+        from[$file]=$exports/$file
+        [[ $exports ]] || from[$file]=$(in_root "$MOUNTED" "/exports/$file")
+    done
+    [[ ! -f ${from[manifest.json]} ]] || manifest=$(jq . "${from[manifest.json]}") ||
         die "/exports/manifest.json of $image is not JSON"
-    values=$(template_values "$CHECKOUTS/$name.$1" "$from")
+    values=$(template_values "$CHECKOUTS/$name.$1" "${from[service.template]}")
 
-    if [[ -f $from/config.json ]]; then
-        cp "$from/config.json" "$STAGE/config.json"
-    elif [[ -f $from/config.json.template ]]; then
-        fill json config.json.template <"$from/config.json.template" >"$STAGE/config.json"
+    if [[ -f ${from[config.json]} ]]; then
+        cp "${from[config.json]}" "$STAGE/config.json"
+    elif [[ -f ${from[config.json.template]} ]]; then
+        fill json config.json.template <"${from[config.json.template]}" >"$STAGE/config.json"
     elif has_service; then
         die "$image has no /exports/config.json.template; give --exports DIR"
     fi
     if has_service; then
         jq --exit-status '.root | .path == "rootfs" and .readonly' "$STAGE/config.json" >/dev/null ||
             die "the config.json of $image must be JSON, with a read-only root at the path rootfs"
-        { cat "$from/service.template" 2>/dev/null || echo "$DEFAULT_UNIT"; } |
+        { cat "${from[service.template]}" 2>/dev/null || echo "$DEFAULT_UNIT"; } |
             fill unit service.template >"$STAGE/$name.service"
-        if [[ -f $from/tmpfiles.template ]]; then
-            fill unit tmpfiles.template <"$from/tmpfiles.template"
+        if [[ -f ${from[tmpfiles.template]} ]]; then
+            fill unit tmpfiles.template <"${from[tmpfiles.template]}"
         else
             directories_for_mounts
         fi >"$STAGE/tmpfiles-$name.conf"
@@ -99,12 +109,12 @@ fill_templates() {
 
 has_service() { [[ $(jq .noContainerService <<<"$manifest") != true ]]; }
 
-# template_values DESTDIR EXPORTS. An image's defaults are read anew each time, so a new one applies.
+# template_values DESTDIR UNIT_TEMPLATE. An image's defaults are read anew each time, so a new one applies.
 template_values() {
     local uuid start="runc --systemd-cgroup run"
     uuid=$(jq --raw-output .values.UUID "$CHECKOUTS/$name/info" 2>/dev/null ||
         cat /proc/sys/kernel/random/uuid)
-    ! grep --quiet --no-messages '^PIDFile=' "$2/service.template" || start+=" --detach"
+    ! grep --quiet --no-messages '^PIDFile=' "$2" || start+=" --detach"
     jq --argjson given "$given" --arg name "$name" --arg destdir "$1" --arg uuid "$uuid" \
         --arg image "$image" --arg digest "$digest" --arg start "$start" --from-file \
         "$LIB/template-values.jq" <<<"$manifest"
@@ -134,7 +144,7 @@ stage_host_files() {
     local path templated target
     rm -rf "$STAGE/hostfs"
     mkdir "$STAGE/hostfs"
-    [[ -d $from/hostfs ]] || return 0
+    [[ -d ${from[hostfs]} ]] || return 0
     while IFS= read -r -d '' path; do
         IFS=$'\t' read -r templated target < <(jq --raw-output --arg path "$path" \
             '[any(.installedFilesTemplate[]?; . == $path), .renameFiles[$path] // $path]
@@ -142,9 +152,9 @@ stage_host_files() {
         [[ $target == "$path" ]] || target=$(printf %s "$target" | fill text renameFiles)
         [[ $target == /* && $target/ != */../* ]] || die "$image would put $path at '$target'"
         mkdir --parents "$STAGE/hostfs${target%/*}"
-        cp --no-dereference --preserve=mode "$from/hostfs$path" "$STAGE/hostfs$target"
-        if [[ $templated == true && ! -L $from/hostfs$path ]]; then
-            fill text "$path" <"$from/hostfs$path" >"$STAGE/hostfs$target"
+        cp --no-dereference --preserve=mode "${from[hostfs]}$path" "$STAGE/hostfs$target"
+        if [[ $templated == true && ! -L ${from[hostfs]}$path ]]; then
+            fill text "$path" <"${from[hostfs]}$path" >"$STAGE/hostfs$target"
         fi
-    done < <(find "$from/hostfs" ! -type d -printf '/%P\0')
+    done < <(find "${from[hostfs]}" ! -type d -printf '/%P\0')
 }

@@ -7,8 +7,11 @@ BUNDLE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 STATE=${BUNDLE%/*}
 BIN=$BUNDLE/fragments/bin
 PATH=$BIN:$PATH
-# The exit status of `fail`. A wait that sees it does not try again.
+# The exit status of `fail`. Neither a wait nor a step that ends with it is tried again.
 FATAL=70
+
+# shellcheck source=fragments/lib/units.sh
+source "$BUNDLE/fragments/lib/units.sh"
 
 set -o errtrace
 trap 'unexpected $?' ERR
@@ -22,14 +25,21 @@ fail() {
     exit "$FATAL"
 }
 
-# plain_field FILE KEY: the first string or number with that key, escaped as it stands there.
+# plain_field FILE KEY [BEFORE]: the first string or number with that key, escaped as it stands there.
+# Without BEFORE it is only for Heat's files, in which no user chooses a key.
 plain_field() {
-    local pattern="\"$2\": *(\"((\\\\.|[^\"\\\\])*)\"|([a-z0-9]+))"
+    local pattern="${3:-}\"$2\": *(\"((\\\\.|[^\"\\\\])*)\"|([a-z0-9]+))"
     [[ $(<"$1") =~ $pattern ]] || fail "$1 has no $2"
     echo "${BASH_REMATCH[2]}${BASH_REMATCH[4]}"
 }
 
-setting() { plain_field "$BUNDLE/settings.json" "$1"; }
+# Users' text, such as a node label, is nested in the file. Only a setting has the first line's indent.
+setting() {
+    local first
+    { read -r && IFS= read -r first; } <"$BUNDLE/settings.json"
+    plain_field "$BUNDLE/settings.json" "$1" $'\n'"${first%%\"*}"
+}
+
 settings() { jq --raw-output "$@" "$BUNDLE/settings.json"; }
 node_name() { plain_field "$STATE/node.json" NODE_NAME; }
 node_ip() { plain_field "$STATE/node.json" NODE_IP; }
@@ -56,7 +66,7 @@ allow_seconds() { export REPORT_BY=$((EPOCHSECONDS + $1)); }
 # wait_until SECONDS WHAT COMMAND...: fails with what the command last said.
 # SECONDS may be `deadline`, to wait for as long as the operation's timeout allows.
 wait_until() {
-    local limit said status start=$SECONDS
+    local limit said status pause start=$SECONDS
     limit=$(seconds_left)
     [[ $1 == deadline ]] || limit=$(($1 < limit ? $1 : limit))
     while true; do
@@ -65,38 +75,32 @@ wait_until() {
             echo "$said" >&2
             exit "$FATAL"
         fi
+        [[ ! -s ${ANOTHER_FAILED:-} ]] || exit "$FATAL"
         ((SECONDS - start < limit)) ||
-            fail "waited $((SECONDS - start)) s for $2: $(tail --lines=2 <<<"${said:-no answer}")"
-        sleep "$((SECONDS - start < 20 ? 0 : 1)).3"
+            fail "$(root_cause)waited $((SECONDS - start)) s for $2: $(tail --lines=2 <<<"${said:-no answer}")"
+        # A registry or a master that is in trouble is asked less and less often.
+        pause=$(((SECONDS - start) / 20))
+        sleep "$((pause < 10 ? pause : 10)).3"
     done
 }
 
-# in_parallel FUNCTION ITEM...: fails if any call does, once all have ended.
+# What to say before the subject of a wait that has run out. lib/kubernetes.sh replaces this.
+root_cause() { :; }
+
+# in_parallel FUNCTION ITEM...: fails if any call does, once all have ended. The others stop waiting then.
 in_parallel() {
-    local item pid pids=() status=0
+    local item pid pids=() status=0 ANOTHER_FAILED
+    ANOTHER_FAILED=$(mktemp)
     for item in "${@:2}"; do
-        "$1" "$item" &
+        (
+            trap '(($? == 0)) || echo >"$ANOTHER_FAILED"' EXIT
+            "$1" "$item"
+        ) &
         pids+=($!)
     done
     for pid in "${pids[@]}"; do
         wait "$pid" || status=$?
     done
+    rm "$ANOTHER_FAILED"
     return "$status"
-}
-
-# Ends a wait early when a unit keeps exiting, with its last words.
-must_not_crash() {
-    local unit
-    for unit; do
-        (($(systemctl show --value --property=NRestarts "$unit") < 4)) ||
-            fail "$unit keeps exiting: $(last_words "$unit")"
-    done
-}
-
-last_words() {
-    local lines errors
-    lines=$(journalctl --quiet --output=cat --lines=400 "_SYSTEMD_UNIT=$1.service")
-    # A program that refuses a flag may print pages of usage after saying so.
-    errors=$(grep -E '^([Ee]rror|[EF][0-9]{4} |panic|\[ALERT)|"fatal"|level=(error|fatal)' <<<"$lines") || true
-    tail --lines=1 <<<"${errors:-$lines}" | cut --characters=-400
 }

@@ -52,3 +52,18 @@ local_api_is_ready() {
     must_not_crash kube-apiserver
     API=$(setting local_api) kube GET /readyz
 }
+
+# Every service depends on the API, so a wait that runs out names the API's trouble first.
+root_cause() {
+    local unit said masters
+    unit=$(exited_units etcd kube-apiserver api-proxy | head --lines=1)
+    API=$(settings 'if .role == "master" then .local_api // .api_proxy else .api_proxy end')
+    if [[ -z $unit ]] && ! said=$(kube GET /readyz --max-time 5 2>&1); then
+        masters=$(settings '.master_names // ["the masters"] | join(", ")')
+        ! is_master || masters=$(node_name)
+        echo "the API server on $masters is not ready (${said:0:300}), so the node "
+        return
+    fi
+    unit=${unit:-$(exited_units containerd kube-controller-manager kube-scheduler kubelet | head --lines=1)}
+    [[ -z $unit ]] || echo "$unit keeps exiting ($(last_words "$unit")), so the node "
+}

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # This bundle's services, and the values that their templates take on this node.
 
+# The registry, the DNS server or the disk has answered, and would answer the same again.
+LASTING_PULL_ERRORS='not found|401 Unauthorized|403 Forbidden|access denied|Proxy Authentication|x509: '
+LASTING_PULL_ERRORS+='|no basic auth credentials|HTTP response to HTTPS client|no such host|no space left'
+
 service_names() { settings '.services | keys[]'; }
 
 # shellcheck disable=SC2016
@@ -13,13 +17,12 @@ try_pull() {
     # Such is the answer of a proxy to CONNECT. A registry's has its number.
     [[ ! $said =~ \":\ (Unauthorized|Forbidden|Proxy\ Auth.*)$ ]] ||
         fail "the template's proxy refused: $said"
-    # The registry has answered, and would answer the same again.
-    [[ ! $said =~ not\ found|401\ Unauthorized|403\ Forbidden|access\ denied|Proxy\ Authentication|x509: ]] || fail "$said"
+    [[ ! $said =~ $LASTING_PULL_ERRORS ]] || fail "$said"
     echo "${said:-it is still downloading}"
     return 1
 }
 
-pull() { wait_until 150 "the image $1" try_pull "$1"; }
+pull() { wait_until deadline "the image $1" try_pull "$1"; }
 
 # One NAME=VALUE to a line.
 node_values() {

@@ -41,12 +41,11 @@ replace_slot() {
     if ! is_wanted; then
         activate "$1"
     elif ! restart_in "$1" || ! stays_up; then
-        said=$(journalctl --quiet --output=cat --lines=400 "_SYSTEMD_UNIT=$name.service" \
-            --since="@$restarted_at" | awk '/^[Ee]rror/ {found = $0} END {print found ? found : $0}')
+        said=$(last_words "$name" --since="@$restarted_at")
         restart_in $((1 - $1))
         discard "$slot"
         [[ ! -d $kept ]] || mv "$kept" "$slot"
-        die "$name did not stay up on $image, and is back as it was: ${said:0:400}"
+        die "$name did not stay up on $image, and is back as it was: $said"
     fi
     discard "$kept"
 }

@@ -15,10 +15,6 @@ is_newer() { ! printf '%s\n' "$1" "$2" | sort --version-sort --check=quiet; }
 installed_version() { version_in "$(jq --raw-output .image "$CHECKOUTS/$1/info")"; }
 target_version() { version_in "$(setting kube_tag)"; }
 
-# systemd counts restarts for as long as the node is up, and a gate looks only at new ones.
-# shellcheck disable=SC2046
-forget_restarts() { systemctl reset-failed $(service_names); }
-
 update_service() {
     if ! grep --quiet --no-messages "^$1 " "$CHANGED"; then
         echo "$1 $(readlink "$CHECKOUTS/$1")" >>"$CHANGED"
@@ -26,11 +22,12 @@ update_service() {
     fi
     service_container update "$1" --rebase "$(image_of "$1")" "$1"
     systemctl start "$1"
-    forget_restarts
 }
 
 # What containerd reads only when it starts.
-containerd_settings() { cat "$1"/{host/etc/containerd/config.toml,cloud-ca.pem,proxy} 2>/dev/null || true; }
+containerd_settings() {
+    cat "$1"/{host/etc/{containerd/config.toml,systemd/system/containerd.service.d/*},cloud-ca.pem,proxy} 2>/dev/null || true
+}
 
 # use_bundle DIRECTORY: gives the host that bundle's files and commands.
 use_bundle() {

@@ -14,7 +14,7 @@ apply() {
 }
 
 while read -r path object; do
-    wait_until 60 "the API server to take $path" apply "$path" "$object"
+    wait_until deadline "the API server to take $path" apply "$path" "$object"
 done < <(jq --raw-output '.[] | "\(.path) \(.object | tojson)"' "$BUNDLE/manifests.json")
 
 remove() { kube DELETE "$1" || (($? == 4)); }
@@ -24,6 +24,6 @@ APPLIED=$STATE/applied
 wanted=$(jq --raw-output '.[].path' "$BUNDLE/manifests.json")
 touch "$APPLIED"
 for path in $(tac "$APPLIED" | grep --invert-match --line-regexp --fixed-strings "$wanted"); do
-    wait_until 60 "the API server to remove $path" remove "$path"
+    wait_until deadline "the API server to remove $path" remove "$path"
 done
 echo "$wanted" >"$APPLIED"

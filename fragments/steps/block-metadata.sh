@@ -3,5 +3,4 @@
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 
-systemctl start k8s-containerized-metadata ||
-    fail "could not block the metadata service: $(last_words k8s-containerized-metadata)"
+start_unit k8s-containerized-metadata "block the metadata service"

@@ -13,4 +13,6 @@ clock_is_right() {
     return 1
 }
 
-wait_until 180 "the clock to be set" clock_is_right
+# This clock cannot tell when the deadline is, so the wait ends early enough for a slow boot.
+seconds=$(($(setting report_by) - $(setting issued_at) - TOLERANCE_SECONDS))
+wait_until $((seconds > 60 ? seconds : 60)) "the clock to be set" clock_is_right

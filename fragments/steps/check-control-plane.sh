@@ -11,7 +11,6 @@ source "$BUNDLE/fragments/lib/etcd.sh"
 # shellcheck source=fragments/lib/upgrade.sh
 source "$BUNDLE/fragments/lib/upgrade.sh"
 
-forget_restarts
 wait_until 60 "etcd to be healthy" etcd_is_healthy
 wait_until 60 "the API server to be ready" local_api_is_ready
 

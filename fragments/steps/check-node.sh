@@ -16,5 +16,4 @@ for name in $(service_names); do
     ! is_newer "$(installed_version "$name")" "$(target_version)" ||
         fail "$name is at $(installed_version "$name") already, and cannot go back to $(target_version)"
 done
-forget_restarts
 wait_until 60 "the node to be Ready" is_ready_node "$(node_name)"

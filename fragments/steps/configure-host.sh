@@ -30,8 +30,13 @@ fi
 # Some are built in, and then there is nothing to load.
 xargs --max-args=1 modprobe </etc/modules-load.d/k8s-containerized.conf &>/dev/null || true
 [[ -d /proc/sys/net/bridge ]] || fail "the image's kernel has no br_netfilter, which Services need"
+# As many connections as kube-proxy would allow, and no fewer than the kernel allows with 4 GiB.
+cores=$(nproc)
+echo "net.netfilter.nf_conntrack_max = $((cores > 8 ? cores * 32768 : 262144))" >/etc/sysctl.d/30-k8s-containerized-conntrack.conf
+# As at boot, so that the limits in an image's own files win over ours.
+systemctl restart systemd-sysctl || true
 sysctl --quiet --load=/etc/sysctl.d/90-k8s-containerized.conf
 
 mkdir --parents /var/lib/containers/atomic
 systemctl daemon-reload
-systemctl start var-lib-containers-atomic.mount
+systemctl enable --quiet --no-reload --now var-lib-containers-atomic.mount

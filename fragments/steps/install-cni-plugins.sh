@@ -4,6 +4,8 @@
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/services.sh
 source "$BUNDLE/fragments/lib/services.sh"
+# shellcheck source=fragments/lib/image.sh
+source "$BUNDLE/fragments/lib/image.sh"
 
 TARGET=/opt/cni/bin
 # bridge comes last, since with it the directory counts as complete.
@@ -11,17 +13,18 @@ PLUGINS=(host-local loopback portmap bridge)
 
 mkdir --parents "$TARGET"
 if directory=$(cni_directory); then
-    place() { [[ -e $TARGET/$1 ]] || ln --symbolic --force "$directory/$1" "$TARGET/"; }
+    find_plugin() { echo "$directory/$1"; }
+    place() { [[ -e $TARGET/$2 ]] || ln --symbolic --force "$1" "$TARGET/"; }
 else
     image=$(setting cni_image) mounted=/run/k8s-containerized-cni
-    directory=$mounted$TARGET
     pull "$image"
-    mkdir --parents "$mounted"
-    trap 'ctr --namespace system images unmount --rm "$mounted"' EXIT
-    ctr --namespace system images mount "$image" "$mounted"
-    place() { install "$directory/$1" "$TARGET/.new" && sync "$TARGET/.new" && mv "$TARGET/.new" "$TARGET/$1"; }
+    trap 'unmount_image "$mounted"' EXIT
+    mount_image "$image" "$mounted"
+    find_plugin() { in_root "$mounted" "$TARGET/$1"; }
+    place() { install "$1" "$TARGET/.new" && sync "$TARGET/.new" && mv "$TARGET/.new" "$TARGET/$2"; }
 fi
 for plugin in "${PLUGINS[@]}"; do
-    [[ -x $directory/$plugin ]] || fail "the CNI plugin $plugin is not in ${image:-$directory}"
-    place "$plugin"
+    file=$(find_plugin "$plugin")
+    [[ -x $file ]] || fail "the CNI plugin $plugin is not in ${image:-$directory}"
+    place "$file" "$plugin"
 done

@@ -6,13 +6,18 @@ source "$(dirname "$0")/../lib/common.sh"
 source "$BUNDLE/fragments/lib/proxy.sh"
 
 install_missing() {
-    local apt=(timeout "$(seconds_left)" apt-get --quiet --yes -o DPkg::Lock::Timeout=60)
-    export DEBIAN_FRONTEND=noninteractive
+    local said apt=(timeout "$(seconds_left)" apt-get --quiet --yes -o DPkg::Lock::Timeout=60)
+    export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
     use_proxy
     # One source that is down need not matter, so only the install decides.
-    "${apt[@]}" update 2>&1 | grep '^[EW]: Failed' | head --lines=1 >"$BUNDLE/apt.log" || true
+    "${apt[@]}" update 2>&1 | grep -E '^(W: Failed|E: )' | head --lines=1 >"$BUNDLE/apt.log" || true
     dpkg --force-confold --configure --pending
-    "${apt[@]}" -o Dpkg::Options::=--force-confold --no-install-recommends install "${missing[@]}" && return
+    said=$("${apt[@]}" -o Dpkg::Options::=--force-confold --no-install-recommends install "${missing[@]}" 2>&1) && return
+    # Every source has answered, so the next try would end the same way.
+    [[ -s $BUNDLE/apt.log || ! $said =~ Unable\ to\ locate|no\ installation\ candidate|unmet\ dependencies|free\ space ]] ||
+        fail "apt-get cannot install ${missing[*]}: $(grep --max-count=1 '^E: ' <<<"$said")"
+    [[ $(<"$BUNDLE/apt.log") != *"407 "* ]] || fail "the template's proxy refused: $(<"$BUNDLE/apt.log")"
+    echo "$said"
     cat "$BUNDLE/apt.log"
     return 1
 }
@@ -27,5 +32,5 @@ cni_directory >/dev/null || ! command -v apt-get >/dev/null || missing+=(contain
 if ((${#missing[@]})); then
     command -v apt-get >/dev/null || fail "the image lacks ${missing[*]}, and has no apt-get to install that"
     echo "Installing ${missing[*]}"
-    wait_until 120 "apt-get to install ${missing[*]}" install_missing
+    wait_until deadline "apt-get to install ${missing[*]}" install_missing
 fi

@@ -5,18 +5,23 @@ source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/services.sh
 source "$BUNDLE/fragments/lib/services.sh"
 
-pull_for_pods() { CONTAINERD_NAMESPACE=k8s.io pull "$1"; }
+# containerd looks for a pod's pinned image under a name that has the digest and no tag.
+name_for_pods() { sed -E 's/:[^:/@]+@/@/' <<<"$1"; }
 
+# pull_one IMAGE: into the namespace where it is looked for.
 # shellcheck disable=SC2016
-pull_for_add_on() {
-    local said
-    said=$(pull_for_pods "$1" 2>&1) ||
-        fail "the add-on $(settings --arg image "$1" '.add_on_images[$image]'): ${said#error: }"
+pull_one() {
+    local add_on said
+    [[ " ${for_services[*]} " != *" $1 "* ]] || { pull "$1" && return; }
+    said=$(CONTAINERD_NAMESPACE=k8s.io pull "$(name_for_pods "$1")" 2>&1) && return
+    add_on=$(settings --arg image "$1" '.add_on_images[$image] // empty')
+    # It says nothing if it gave up because another pull has failed.
+    [[ -z $said ]] || fail "${add_on:+the add-on $add_on: }${said#error: }"
+    exit "$FATAL"
 }
 
 mapfile -t for_services < <(settings '.services[]')
-mapfile -t for_pods < <(settings '.pod_images[]')
-mapfile -t for_add_ons < <(settings '.add_on_images | keys[]')
-in_parallel pull "${for_services[@]}"
-in_parallel pull_for_pods "${for_pods[@]}"
-in_parallel pull_for_add_on "${for_add_ons[@]}"
+mapfile -t for_pods < <(settings '.pod_images[], (.add_on_images | keys[])')
+in_parallel pull_one "${for_services[@]}" "${for_pods[@]}"
+# Or kubelet could remove the pause image from a full disk, and no pod would start without the registry.
+ctr --namespace k8s.io images label "$(name_for_pods "${for_pods[0]}")" io.cri-containerd.pinned=pinned >/dev/null

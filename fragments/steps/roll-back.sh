@@ -16,6 +16,5 @@ done < <(tac "$CHANGED" 2>/dev/null)
 [[ ! -s $BUNDLE/previous ]] || use_bundle "$(<"$BUNDLE/previous")"
 ((status == 0)) || exit "$status"
 
-forget_restarts
 ! is_master || wait_until 120 "the API server to be ready" local_api_is_ready
 wait_until 120 "the node to be Ready" is_ready_node "$(node_name)"

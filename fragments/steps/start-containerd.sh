@@ -8,6 +8,12 @@ for config in /etc/cni/net.d/*.{conf,conflist,json}; do
     [[ ! -f $config || $config == *flannel* ]] || mv "$config" "$config.disabled"
 done
 
+answers() {
+    must_not_crash containerd
+    ctr version
+}
+
 systemctl enable --quiet --no-reload containerd
-systemctl restart containerd || fail "containerd did not start: $(last_words containerd)"
-wait_until 60 "containerd to answer" ctr version
+# If this start fails or takes too long, systemd tries again.
+systemctl restart containerd || true
+wait_until deadline "containerd to answer" answers

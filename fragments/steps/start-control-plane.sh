@@ -6,6 +6,6 @@ source "$(dirname "$0")/../lib/common.sh"
 source "$BUNDLE/fragments/lib/kubernetes.sh"
 
 systemctl start kube-apiserver
-wait_until 300 "the API server to be ready" local_api_is_ready
+wait_until deadline "the API server to be ready" local_api_is_ready
 systemctl start kube-controller-manager kube-scheduler api-proxy
 systemctl enable --quiet --now k8s-containerized-approver

@@ -5,7 +5,6 @@ source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/etcd.sh
 source "$BUNDLE/fragments/lib/etcd.sh"
 
-systemctl start k8s-containerized-etcd-volume ||
-    fail "could not mount etcd's volume: $(last_words k8s-containerized-etcd-volume)"
+start_unit k8s-containerized-etcd-volume "mount etcd's volume"
 systemctl start etcd
 wait_until deadline "etcd to have a leader" etcd_is_healthy

@@ -16,10 +16,10 @@ is_registered() {
 }
 
 systemctl start kubelet
-wait_until 300 "the node to be registered and given a pod range" is_registered
+wait_until deadline "the node to be registered and given a pod range" is_registered
 if is_master; then
     # A kubelet may not give itself a role.
-    wait_until 60 "the master's label" patch_node "$(node_name)" '{"metadata": {"labels": {
+    wait_until deadline "the master's label" patch_node "$(node_name)" '{"metadata": {"labels": {
         "node-role.kubernetes.io/control-plane": "",
         "node.kubernetes.io/exclude-from-external-load-balancers": ""}}}'
 fi

@@ -6,5 +6,5 @@ source "$(dirname "$0")/../lib/common.sh"
 source "$BUNDLE/fragments/lib/kubernetes.sh"
 
 [[ -e $STATE/cordoned ]] || exit 0
-wait_until 120 "the API to uncordon the node" patch_node "$(node_name)" '{"spec": {"unschedulable": null}}'
+wait_until deadline "the API to uncordon the node" patch_node "$(node_name)" '{"spec": {"unschedulable": null}}'
 rm "$STATE/cordoned"

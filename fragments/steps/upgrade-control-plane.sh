@@ -34,16 +34,16 @@ wait_for_leader() {
 
 issue-certificates
 update_service etcd
-wait_until 180 "etcd to be healthy" etcd_is_healthy
+wait_until deadline "etcd to be healthy" etcd_is_healthy
 # From here it may have written what the older etcd cannot read.
 sed --in-place '/^etcd /d' "$CHANGED"
 
 update_service kube-apiserver
-wait_until 180 "the API server to be ready" local_api_is_ready
+wait_until deadline "the API server to be ready" local_api_is_ready
 update_service kube-controller-manager
-wait_until 120 "the controller manager to be healthy" is_serving kube-controller-manager 10257
+wait_until deadline "the controller manager to be healthy" is_serving kube-controller-manager 10257
 update_service kube-scheduler
-wait_until 120 "the scheduler to be healthy" is_serving kube-scheduler 10259
+wait_until deadline "the scheduler to be healthy" is_serving kube-scheduler 10259
 in_parallel wait_for_leader kube-controller-manager kube-scheduler
 # For the leader to fill its caches.
 sleep 10

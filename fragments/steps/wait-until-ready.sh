@@ -6,6 +6,20 @@ source "$(dirname "$0")/../lib/common.sh"
 source "$BUNDLE/fragments/lib/kubernetes.sh"
 # shellcheck source=fragments/lib/services.sh
 source "$BUNDLE/fragments/lib/services.sh"
+# shellcheck source=fragments/lib/pods.sh
+source "$BUNDLE/fragments/lib/pods.sh"
+# shellcheck source=fragments/lib/image.sh
+source "$BUNDLE/fragments/lib/image.sh"
+
+mapfile -t services < <(service_names)
+
+# unless_crashing COMMAND...
+unless_crashing() {
+    must_not_crash "${services[@]}"
+    "$@"
+}
+
+wait_for() { wait_until deadline "$1" unless_crashing "${@:2}"; }
 
 # The Node may still show what an earlier kubelet said, so the lease must be this one's.
 # At the first boot there was none, and the first lease comes only ten seconds after the Node.
@@ -18,8 +32,6 @@ lease_is_fresh() {
 }
 
 kubelet_has_reported() {
-    # shellcheck disable=SC2046
-    must_not_crash $(service_names)
     lease_is_fresh &&
         [[ $(kube GET "/api/v1/nodes/$(node_name)" | jq --raw-output .status.nodeInfo.kubeletVersion) == "$version" ]] &&
         return
@@ -28,32 +40,29 @@ kubelet_has_reported() {
 }
 
 proxy_has_synced() {
-    must_not_crash kube-proxy
     curl --silent --show-error --fail --noproxy '*' --max-time 5 http://127.0.0.1:10256/livez
 }
 
 dns_answers() {
-    must_not_crash kube-proxy flannel
     # shellcheck disable=SC2016
     timeout 2 bash -c ': </dev/tcp/$0/53' "$(setting dns_address)" 2>/dev/null && return
     if is_master; then
-        must_not_crash kube-scheduler
-        kube GET '/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dkube-dns' |
-            jq --raw-output '"CoreDNS is " + ([.items[].status
-                | .containerStatuses[0].state.waiting.reason // .conditions[0].message // .phase]
-                | unique | join(", "))'
+        trouble_of_pods kube-dns
     else
         echo "no answer; CoreDNS is down, or UDP 8472 does not pass between the nodes"
     fi
     return 1
 }
 
+record_api_version() { kube GET /version | jq --raw-output .gitVersion >"$BUNDLE/facts/kube_version"; }
+
 mkdir --parents "$BUNDLE/facts"
-version=$(chroot /var/lib/containers/atomic/kubelet/rootfs /usr/local/bin/kubelet --version | cut --delimiter=' ' --fields=2)
-wait_until 120 "kubelet $version to report" kubelet_has_reported
-wait_until 180 "the node to be Ready" is_ready_node "$(node_name)"
-wait_until 120 "a master to approve kubelet's serving certificate" test -s "$KUBELET_SERVING"
-wait_until 120 "kube-proxy to be healthy" proxy_has_synced
+kubelet=$(in_root /var/lib/containers/atomic/kubelet/rootfs /usr/local/bin/kubelet)
+version=$("$kubelet" --version | cut --delimiter=' ' --fields=2)
+wait_for "kubelet $version to report" kubelet_has_reported
+wait_for "the node to be Ready" is_ready_node "$(node_name)"
+wait_for "a master to approve kubelet's serving certificate" test -s "$KUBELET_SERVING"
+wait_for "kube-proxy to be healthy" proxy_has_synced
 echo "$version" >"$BUNDLE/facts/kubelet_version"
-wait_until 240 "the DNS Service at $(setting dns_address)" dns_answers
-kube GET /version | jq --raw-output .gitVersion >"$BUNDLE/facts/kube_version"
+wait_for "the DNS Service at $(setting dns_address)" dns_answers
+wait_for "the API's version" record_api_version

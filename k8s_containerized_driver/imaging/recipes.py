@@ -24,7 +24,7 @@ SIDECAR = "/usr/local/bin/service-proxy"
 BASES = f"{images.KUBERNETES_REGISTRY}build-image/"
 STATIC_BASE = f"{BASES}go-runner:v2.4.0-go1.25.6-bookworm.0"
 IPTABLES_BASE = f"{BASES}distroless-iptables:v0.8.7"
-# The one with mount. It has no iptables, which kubelet can do without.
+# The one with nsenter.
 DEBIAN_BASE = f"{BASES}debian-base:bookworm-v1.0.6"
 
 
@@ -80,7 +80,7 @@ RECIPES = {
         _service("kube-controller-manager", kube_controller_manager.describe, STATIC_BASE),
         _service("kube-scheduler", kube_scheduler.describe, STATIC_BASE),
         _service("kube-proxy", kube_proxy.describe, IPTABLES_BASE, "iptables", "iptables-restore"),
-        _service("kubelet", kubelet.describe_worker, DEBIAN_BASE, "mount", "umount", "sh"),
+        _service("kubelet", kubelet.describe_worker, DEBIAN_BASE, "nsenter", "readlink", "sh"),
         Recipe(
             images.CNI_PLUGINS, CNI, ("bridge", "host-local", "loopback", "portmap"), _cni_plugins
         ),

@@ -87,7 +87,8 @@ def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Res
 
 def _not_complete(heat: Heat, stack: StackState) -> list[Resource]:
     found = (each for each in heat.resources(stack) if not each.status.endswith("COMPLETE"))
-    return sorted(found, key=lambda each: (len(each.name), each.name))
+    # The workers come last, since a master's failure is the cause of theirs.
+    return sorted(found, key=lambda each: (each.name == "kube_minions", len(each.name), each.name))
 
 
 def _sentence(node: str | None, heat_reason: str) -> str:

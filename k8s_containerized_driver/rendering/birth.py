@@ -48,7 +48,7 @@ class Birth:
                 "The label selinux_mode is enforcing, but only Fedora CoreOS hosts have SELinux."
             )
         files = bundle.for_bootstrap(
-            spec, role, ca_certificate, deadlines(now, spec.timeout_minutes)
+            spec, role, ca_certificate, deadlines(now, spec.timeout_minutes, role)
         )
         fetched = None
         if roles.FETCH_STEP in role.bootstrap:
@@ -112,8 +112,12 @@ def size(user_data: str, definition: TemplateDefinition) -> int:
     return (len(user_data.encode()) + definition.heat_adds + 2) // 3 * 4
 
 
-def deadlines(now: datetime.datetime, timeout_minutes: int) -> dict[str, int]:
-    """Nodes give up before Heat does, because they can say why."""
+def deadlines(now: datetime.datetime, timeout_minutes: int, role: roles.Role) -> dict[str, int]:
+    """Nodes give up just before Heat does, because they can say why.
+
+    Masters give up first, since their trouble is the cause of the workers'.
+    """
     seconds = timeout_minutes * 60
     issued = int(now.timestamp())
-    return {"issued_at": issued, "report_by": issued + seconds - min(300, seconds // 4)}
+    margin = min(90, seconds // 4) if role is roles.MASTER else min(60, seconds // 6)
+    return {"issued_at": issued, "report_by": issued + seconds - margin}

@@ -102,6 +102,7 @@ def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     Workers can read the second, so it has only the driver's own code and no service's flags.
     """
     needed = ["bin/run-steps", "bin/wc_notify", "lib/common.sh", "lib/heat.sh", "lib/proxy.sh"]
+    needed += ["lib/units.sh"]
     needed += [f"steps/{step}.sh" for step in (*roles.FIRST_STEPS, roles.FETCH_STEP)]
     fetched = {
         name: text

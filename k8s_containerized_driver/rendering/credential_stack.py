@@ -17,6 +17,7 @@ STEP = "take-credential"
 FRAGMENTS = (
     *("bin/run-steps", "bin/wc_notify"),
     *("lib/common.sh", "lib/heat.sh", "lib/kubernetes.sh", "lib/proxy.sh"),
+    *("lib/exit-reasons.jq", "lib/units.sh"),
 )
 # A master that is off takes the job whenever it comes back.
 VALID_SECONDS = 10 * 365 * 86400

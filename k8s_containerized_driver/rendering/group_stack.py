@@ -27,6 +27,7 @@ STEPS = DRAIN, SYNC, RESTART = "drain-leavers", "sync-nodes", "restart-autoscale
 FRAGMENTS = (
     *("bin/drain-nodes", "bin/run-steps", "bin/wc_notify"),
     *("lib/common.sh", "lib/group.sh", "lib/heat.sh", "lib/kubernetes.sh", "lib/proxy.sh"),
+    *("lib/exit-reasons.jq", "lib/units.sh"),
 )
 # For an agent to see its job, and for the API to answer.
 START_SECONDS = 60

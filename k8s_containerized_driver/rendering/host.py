@@ -17,6 +17,10 @@ PLACES = {
     "flannel.link": "/etc/systemd/network/10-flannel.link",
     "no-unattended-upgrades.conf": "/etc/apt/apt.conf.d/90k8s-containerized",
     "containerd-proxy.conf": f"{UNITS}/containerd.service.d/proxy.conf",
+    "containerd-limits.conf": f"{UNITS}/containerd.service.d/limits.conf",
+    "kubelet-blocks-metadata.conf": f"{UNITS}/kubelet.service.d/metadata.conf",
+    "limits.conf": "/etc/sysctl.d/30-k8s-containerized-limits.conf",
+    "needrestart.conf": "/etc/needrestart/conf.d/k8s-containerized.conf",
     "etcd-has-data.conf": f"{UNITS}/etcd.service.d/has-data.conf",
 }
 REGISTRIES = "/etc/containerd/certs.d"

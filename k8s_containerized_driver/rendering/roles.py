@@ -23,7 +23,7 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 class Role:
     name: str
     services: tuple[Callable[[ClusterSpec], Service], ...]
-    # Pulled with the services' images, so that a missing one is named at once.
+    # Pulled with the services' images, so that a missing one is named at once. pause is the first.
     pod_images: tuple[str, ...]
     # Each is a file in fragments/steps.
     bootstrap: tuple[str, ...]
@@ -52,13 +52,15 @@ _FRAGMENTS = (
     *("bin/system-container", "bin/upkeep", "bin/wc_notify"),
     *("lib/checkout.sh", "lib/common.sh", "lib/fill-template.jq", "lib/heat.sh"),
     *("lib/kubernetes.sh", "lib/proxy.sh", "lib/services.sh", "lib/slots.sh"),
-    "lib/template-values.jq",
+    *("lib/exit-reasons.jq", "lib/image.sh", "lib/pods.sh", "lib/template-values.jq"),
+    "lib/units.sh",
 )
 _HOST_FILES = (
     *("modules.conf", "sysctl.conf", "flannel.link", "var-lib-containers-atomic.mount"),
     *("k8s-containerized-agent.service", "k8s-containerized-metadata.service"),
     *("k8s-containerized-upkeep.service", "k8s-containerized-upkeep.timer"),
     *("containerd-proxy.conf", "no-unattended-upgrades.conf"),
+    *("containerd-limits.conf", "kubelet-blocks-metadata.conf", "limits.conf", "needrestart.conf"),
 )
 
 MASTER = Role(

@@ -60,7 +60,7 @@ class FragmentTest(base.BaseTestCase):
             "wait_handle": "wait_handle",
             "report_by": int(time.time()) + 600,
         }
-        self.write(self.bundle / "settings.json", json.dumps(settings))
+        self.write(self.bundle / "settings.json", json.dumps(settings, indent=1))
         self.write(self.root / "state/node.json", json.dumps({"NODE_NAME": "n0"}))
         self.login = {
             "auth_url": "http://127.0.0.1:9/internal",

@@ -9,10 +9,10 @@ PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 NO_DEVICES = ["nosuid", "nodev", "noexec"]
 OWN_MOUNTS = [
     {"destination": "/proc", "type": "proc", "source": "proc", "options": NO_DEVICES},
-    {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": ["nosuid", "mode=755"]},
     {"destination": "/sys", "type": "sysfs", "source": "sysfs", "options": [*NO_DEVICES, "ro"]},
     {"destination": "/run", "type": "tmpfs", "source": "tmpfs", "options": NO_DEVICES},
 ]
+DEV = {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": ["nosuid", "mode=755"]}
 TMP = {"destination": "/tmp", "type": "tmpfs", "source": "tmpfs", "options": ["nosuid", "nodev"]}
 # With no mode given, what exists already is left as it is.
 TMPFILES = {"directory": "d {}", "file": "f {}"}
@@ -44,7 +44,6 @@ def _runtime_spec(service: Service) -> dict[str, object]:
         "namespaces": [{"type": "mount"}],
     }
     if service.privileged:
-        linux["rootfsPropagation"] = "rshared"
         linux["resources"] = {"devices": [{"allow": True, "access": "rwm"}]}
     else:
         linux["namespaces"] = [{"type": kind} for kind in ("mount", "pid", "ipc")]
@@ -62,17 +61,17 @@ def _runtime_spec(service: Service) -> dict[str, object]:
             "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), granted),
             "noNewPrivileges": not service.privileged,
         },
-        "mounts": [*([] if service.privileged else OWN_MOUNTS), TMP, *map(_bind, mounts)],
+        "mounts": [*([] if service.privileged else OWN_MOUNTS), DEV, TMP, *map(_bind, mounts)],
         "linux": linux,
     }
 
 
 def _bind(mount: Mount) -> dict[str, object]:
     return {
-        "destination": mount.destination or mount.source,
+        "destination": mount.source,
         "type": "bind",
         "source": mount.source,
-        "options": ["rbind", mount.propagation, "rw" if mount.writable else "ro"],
+        "options": ["rbind", "rprivate", "rw" if mount.writable else "ro"],
     }
 
 

@@ -1,4 +1,4 @@
-"""kubelet, which has a file system of its own and in all else the run of the host."""
+"""The kubelet service: privileged, and in the host's mount namespace."""
 
 from __future__ import annotations
 
@@ -15,20 +15,12 @@ CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "DAC_READ_SEARCH", "FOWNER", "FSETID", "IPC_LOCK", "KILL", "MKNOD"),
     *("NET_ADMIN", "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID"),
     *("SYS_ADMIN", "SYS_CHROOT", "SYS_PTRACE", "SYS_RESOURCE", "SYSLOG"),
+    *("LINUX_IMMUTABLE", "SYS_MODULE", "SYS_NICE", "SYS_RAWIO"),
 )
-MOUNTS = (
-    *(s.Mount(path, True, "rslave") for path in ("/proc", "/dev", "/sys", "/run", "/var/log")),
-    s.Mount("/var/lib/containerd", True, "rslave"),
-    # Shared, so that containerd sees the volumes that kubelet mounts.
-    s.Mount("/var/lib/kubelet", True, "rshared", "directory"),
-    s.Mount("/etc/machine-id"),
-    s.Mount("/etc/os-release"),
-    # Where there is SELinux, kubelet labels pods' volumes by its policy.
-    s.Mount("/etc/selinux", create="directory"),
-    # For pods: kubelet looks for a hostPath's type, and for its subPath, in its own file system.
-    *(s.Mount(path, True, "rslave", "directory") for path in ("/etc/cni", "/mnt", "/opt", "/srv")),
-    s.Mount("/usr/lib/modules", create="directory", destination="/lib/modules"),
-)
+# kubelet checks a hostPath, and mounts a subPath or a local volume, where it runs. So the container
+# starts the checkout's kubelet among the host's mounts, where it also finds mount, blkid and mkfs.
+ENTER_HOST = 'exec nsenter -t 1 -m -- "$$0$$(readlink -f /usr/local/bin/kubelet)" "$$@"'
+COMMAND = ("/bin/sh", "-c", ENTER_HOST, "${DESTDIR}/rootfs")
 
 
 def describe_master(spec: ClusterSpec) -> s.Service:
@@ -82,17 +74,14 @@ def _describe(
     return s.Service(
         name="kubelet",
         image="kubelet",
-        command=("/usr/local/bin/kubelet", *s.flags(settings, spec.labels.kubelet_options)),
+        command=(*COMMAND, *s.flags(settings, spec.labels.kubelet_options)),
         files={
             "config.json": assets.to_json(config),
             "join.kubeconfig": s.kubeconfig(HOME, s.API_PROXY, JOIN_CERTIFICATE),
         },
         certificates=certificates,
-        mounts=MOUNTS,
+        mounts=(s.Mount("/proc", writable=True),),
         capabilities=CAPABILITIES,
         privileged=True,
-        requires=(
-            *("containerd.service", "api-proxy.service"),
-            *("k8s-containerized-metadata.service", "var-lib-containers-atomic.mount"),
-        ),
+        requires=("containerd.service", "api-proxy.service", "k8s-containerized-metadata.service"),
     )

@@ -26,10 +26,8 @@ API_PROXY = f"https://127.0.0.1:{API_PROXY_PORT}"
 class Mount:
     source: str
     writable: bool = False
-    propagation: str = "rprivate"
     # Made at each boot if it is missing.
     create: str | None = None  # "directory" or "file"
-    destination: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Why systemd units exit, and whether waiting can help.
+
+SCRIPT_STARTED_AT=$EPOCHSECONDS
+RESTART_MESSAGE_ID=5eb03494b6584870a536b337290809b3
+# What services say when something that they need is slow, away or not there yet.
+PASSING_ERRORS='timeout|timed out|deadline exceeded|context canceled|connection (refused|reset)|broken pipe|\bEOF\b'
+PASSING_ERRORS+='|no route to host|network is unreachable|connection lost|unavailable|too many requests|etcdserver:'
+PASSING_ERRORS+='|unable to handle the request|leader ?election|PostStartHook|is forbidden|unauthorized'
+PASSING_ERRORS+='|pod cidr not assigned|nodes? \S+ not found|containerd\.sock|dbus'
+
+# exit_reasons UNIT [OPTION OF journalctl...]: prints one line for each recent run, the oldest first.
+exit_reasons() {
+    journalctl --quiet --all --output=json --output-fields=MESSAGE,_STREAM_ID --lines=2000 \
+        "_SYSTEMD_UNIT=$1.service" "${@:2}" |
+        jq --slurp --raw-output --from-file "$(dirname "${BASH_SOURCE[0]}")/exit-reasons.jq"
+}
+
+last_words() { exit_reasons "$@" | tail --lines=1; }
+
+# Prints those of the units that have exited and wait for their restart, unless they were killed.
+exited_units() {
+    systemctl show --property=Id,SubState,ExecMainStatus "$@" | awk -v RS= '
+        /SubState=auto-restart/ && !/ExecMainStatus=(9|137)(\n|$)/ && match($0, /Id=[^.]*/) {
+            print substr($0, RSTART + 3, RLENGTH - 3)
+        }'
+}
+
+# Ends a wait early if a unit has kept exiting since this script began, for a reason that cannot pass.
+must_not_crash() {
+    local unit restarts reasons since=--since=@$SCRIPT_STARTED_AT
+    for unit in $(exited_units "$@"); do
+        restarts=$(journalctl --quiet --output=cat "$since" "UNIT=$unit.service" "MESSAGE_ID=$RESTART_MESSAGE_ID" | wc --lines)
+        ((restarts >= 3)) || continue
+        reasons=$(exit_reasons "$unit" "$since" | tail --lines=3)
+        can_pass "$reasons" || fail "$unit keeps exiting: $(tail --lines=1 <<<"${reasons:-it says nothing}")"
+    done
+}
+
+# The names of flags are left out, since a mistyped one may hold such a word as timeout.
+can_pass() {
+    sed -E 's/(^|[ "])--?[[:alpha:]][[:alnum:]_-]*/\1/g' <<<"$1" | grep -E --ignore-case "$PASSING_ERRORS" >/dev/null
+}
+
+# start_unit UNIT WHAT: for a unit that does its work while it starts. The step is tried again if it fails.
+start_unit() {
+    systemctl start "$1" && return
+    echo "error: could not $2: $(last_words "$1")" >&2
+    exit 1
+}
