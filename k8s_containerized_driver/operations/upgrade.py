@@ -59,6 +59,9 @@ def upgrade(
         # Later servers get the template's image, unless their group chose another.
         image = template.image_id if whole else group.image_id
         request.cloud.image_id(image)
+        group_labels = {each.uuid: target.labels for each in groups}
+        if whole:
+            group_labels[groups[0].uuid] = rules.masters_labels(target.labels, spec.labels)
         plan = upgrade_stack.Plan(
             masters=_all_up(roster.masters(request.heat, request.cloud, main)) if whole else {},
             workers=_all_up(roster.workers(request.heat, request.cloud, stack).members),
@@ -67,7 +70,7 @@ def upgrade(
             result=records.Upgraded(
                 kube_tag=spec.labels.kube_tag,
                 image=image,
-                group_labels={each.uuid: target.labels for each in groups},
+                group_labels=group_labels,
                 template=template.uuid if whole else None,
                 cluster_labels=target.labels if whole else None,
             ),
@@ -92,7 +95,8 @@ def _of_cluster(cluster: Cluster, main: StackState, template: ClusterTemplate) -
     )
     newest = max(before.kube_tag, cluster.coe_version or "", key=releases.numbers)
     rules.check_kubernetes(before.kube_tag, newest, after.kube_tag)
-    rules.check_etcd(images.etcd_tag(before), images.etcd_tag(after))
+    recorded = label_parsing.tidy(cluster.default_ng_master.labels or {}).get("etcd_tag")
+    rules.check_etcd(recorded, images.etcd_tag(before), images.etcd_tag(after))
     others = [each for each in cluster.nodegroups if not each.is_default and each.stack_id]
     for other in others:
         rules.check_group(other.name, other.labels["kube_tag"], after.kube_tag)

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from k8s_containerized_driver.rendering import archive, assets, host, manifests, roles
 from k8s_containerized_driver.rendering.services import exports
 from k8s_containerized_driver.rendering.services import service as s
-from k8s_containerized_driver.spec import addons, images
+from k8s_containerized_driver.spec import addons, images, releases
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 # Of the stack and of the node. docs/formats.rst says what it stands for.
@@ -52,6 +52,7 @@ def files(
         "dns_address": spec.dns_address,
         "node_range": spec.node_range,
         "master_names": spec.master_names,
+        "etcd_upgrade_floors": releases.ETCD_UPGRADE_FLOORS,
         "snapshot_hours": spec.labels.etcd_snapshot_hours,
         "snapshot_count": spec.labels.etcd_snapshot_count,
         "services": {service.name: references[service.image] for service in services},

@@ -43,7 +43,7 @@ def every(labels: Labels) -> list[Image]:
         "flannel": ("ghcr.io/flannel-io/", labels.flannel_tag),
         "haproxy": ("docker.io/library/", labels.haproxy_tag),
         # For a host that has neither the plugins nor apt-get. Their makers publish no image.
-        CNI_PLUGINS: ("docker.io/rancher/", labels.cni_plugins_tag),
+        CNI_PLUGINS: ("docker.io/rancher/", _cni_plugins_tag(labels)),
     }
     for image in (image for add_on in addons.ALL for image in add_on.images):
         public[image.name] = (image.public_prefix, image.tag(labels))
@@ -72,7 +72,24 @@ def service_proxy(labels: Labels) -> Image:
 
 
 def etcd_tag(labels: Labels) -> str:
-    return labels.etcd_tag or releases.of(labels.kube_tag).etcd_tag
+    former = releases.FORMER_ETCD_TAGS.get(releases.numbers(labels.kube_tag)[1])
+    default = releases.of(labels.kube_tag).etcd_tag
+    return labels.etcd_tag or _default_tag(labels, "etcd", default, former)
+
+
+def _cni_plugins_tag(labels: Labels) -> str:
+    if labels.cni_plugins_tag != releases.CNI_PLUGINS_TAG:
+        return labels.cni_plugins_tag
+    former = releases.FORMER_CNI_PLUGINS_TAG
+    return _default_tag(labels, CNI_PLUGINS, releases.CNI_PLUGINS_TAG, former)
+
+
+def _default_tag(labels: Labels, name: str, default: str, former: str | None) -> str:
+    """Return the default, or the former default if image_digests pins only that one."""
+    pinned = {pin.partition("@")[0] for pin in labels.image_digests}
+    if former and f"{name}:{former}" in pinned and f"{name}:{default}" not in pinned:
+        return former
+    return default
 
 
 def _pinned(prefix: str, name: str, given: str, pins: dict[str, str]) -> Image:

@@ -58,7 +58,7 @@ class Labels:
     haproxy_tag: str = _tag("haproxy", "3.2-alpine")
     cni_plugins_tag: str = _label(
         kinds.IMAGE_TAG,
-        "v1.9.1-build20260819",
+        releases.CNI_PLUGINS_TAG,
         "The tag of the image that a new Fedora CoreOS host takes the CNI plugins from.",
     )
     image_digests: tuple[str, ...] = _label(

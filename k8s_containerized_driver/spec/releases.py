@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 # The newest version that the tests boot.
 DEFAULT_TAG = "v1.34.3"
+CNI_PLUGINS_TAG = "v1.9.1-build20260717"
+# By minor version of etcd: the patch that every member must have before the next minor version.
+ETCD_UPGRADE_FLOORS = {"3.5": "3.5.32", "3.6": "3.6.11"}
 
 
 @dataclass(frozen=True)
@@ -21,13 +24,17 @@ class Release:
 
 
 # By minor version. 1.34 keeps etcd 3.5, which is the series that the tests boot.
+# Each etcd_tag is at or above its floor, so that each release can be upgraded to the next.
 RELEASES = {
-    33: Release("3.5.24-0", "v1.12.0", "3.10", "v1.33.1", "v1.33.6", booted=True),
-    34: Release("3.5.24-0", "v1.12.1", "3.10.1", "v1.34.1", "v1.34.5", booted=True),
-    35: Release("3.6.6-0", "v1.13.1", "3.10.1", "v1.35.0", "v1.35.2"),
-    36: Release("3.6.8-0", "v1.14.2", "3.10.2", "v1.36.0", "v1.36.1"),
+    33: Release("3.5.32-0", "v1.12.0", "3.10", "v1.33.1", "v1.33.6", booted=True),
+    34: Release("3.5.32-0", "v1.12.1", "3.10.1", "v1.34.1", "v1.34.5", booted=True),
+    35: Release("v3.6.12", "v1.13.1", "3.10.1", "v1.35.0", "v1.35.2"),
+    36: Release("v3.6.12", "v1.14.2", "3.10.2", "v1.36.0", "v1.36.1"),
     37: Release("3.7.0-0", "v1.14.6", "3.10.2", "v1.36.0", "v1.36.1"),
 }
+# Earlier defaults, which still apply where image_digests pins them and not the present ones.
+FORMER_ETCD_TAGS = {33: "3.5.24-0", 34: "3.5.24-0", 35: "3.6.6-0", 36: "3.6.8-0"}
+FORMER_CNI_PLUGINS_TAG = "v1.9.1-build20260819"
 
 
 def numbers(tag: str) -> tuple[int, ...]:

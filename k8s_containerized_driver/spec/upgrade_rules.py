@@ -8,13 +8,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.spec import images, releases
 from k8s_containerized_driver.spec.label_parsing import tidy
+from k8s_containerized_driver.spec.labels import Labels
 
 # How far Kubernetes lets kubelet and kube-proxy lag behind the API server.
 MAX_MINORS_BEHIND = 3
-# Before this patch, etcd 3.5 can carry removed members into 3.6, where they count for quorum.
-LAST_STOP_IN_ETCD_3_5 = (3, 5, 26)
 # Of a cluster template. A running cluster cannot follow a change in any of them.
 FIXED_FIELDS = (
     *("coe", "server_type", "cluster_distro", "driver", "network_driver", "apiserver_port"),
@@ -81,21 +80,34 @@ def check_kubernetes(oldest: str, newest: str, target: str) -> None:
         )
 
 
-def check_etcd(current: str, target: str) -> None:
-    """A tag that is no version passes: the masters check what they really run."""
-    old, new = releases.numbers(current), releases.numbers(target)
+def check_etcd(recorded: str | None, default: str, target: str) -> None:
+    """Refuse a step that etcd does not support.
+
+    With no `recorded` tag, `default` gives only the minor version: the cluster may be older than
+    that default's patch. The masters check the etcd that they run in any case, so a tag that is
+    no version passes too.
+    """
+    old, new = releases.numbers(recorded or default), releases.numbers(target)
     if not old or not new or old[:2] == new[:2]:
         return
+    minor = f"{old[0]}.{old[1]}"
     if new[:2] != (old[0], old[1] + 1):
         raise Refused(
             "etcd moves up one minor version at a time, so set etcd_tag in the new template. "
-            f"It is {current} now, and {target} is asked for."
+            f"It is {recorded or minor} now, and {target} is asked for."
         )
-    if old < LAST_STOP_IN_ETCD_3_5:
+    floor = releases.numbers(releases.ETCD_UPGRADE_FLOORS.get(minor, ""))
+    if recorded and old < floor:
         raise Refused(
-            "etcd must be at patch 26 or later of its minor version before it moves to the next, "
-            f"so first upgrade to a template with such an etcd_tag. It is {current} now."
+            f"etcd must be at patch {floor[2]} or later of its minor version before it moves to "
+            "the next, so first upgrade to a template with the cluster's present kube_tag and "
+            f"such an etcd_tag. It is {recorded} now."
         )
+
+
+def masters_labels(stored: Mapping[str, str], effective: Labels) -> dict[str, str]:
+    """Return the labels to store for the master node group, which record the masters' etcd."""
+    return {**stored, "etcd_tag": images.etcd_tag(effective)}
 
 
 def check_group(name: str, group: str, masters: str) -> None:

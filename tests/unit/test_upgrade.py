@@ -4,6 +4,7 @@ from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import records, upgrade_stack
+from k8s_containerized_driver.spec import images, releases
 from k8s_containerized_driver.spec import upgrade_rules as rules
 from tests.unit import samples
 
@@ -40,11 +41,38 @@ class Rules(base.BaseTestCase):
         self.assertIn("skip", self.refusal(check, "v1.33.4", "v1.34.3", "v1.35.0"))
 
     def test_etcd_moves_up_and_by_one_minor(self):
-        for pair in (("3.5.24-0", "3.5.16"), ("3.5.26-0", "v3.6.6"), ("3.6.8-0", "3.7.0-0")):
-            rules.check_etcd(*pair)
-        self.assertIn("one minor", self.refusal(rules.check_etcd, "3.5.26", "3.7.0"))
-        self.assertIn("one minor", self.refusal(rules.check_etcd, "3.6.6", "3.5.26"))
-        self.assertIn("patch 26", self.refusal(rules.check_etcd, "3.5.24-0", "3.6.6-0"))
+        def check(current, target):
+            rules.check_etcd(current, "3.5.32-0", target)
+
+        for pair in (("3.5.24-0", "3.5.16"), ("3.5.32-0", "v3.6.6"), ("v3.6.11", "3.7.0-0")):
+            check(*pair)
+        self.assertIn("one minor", self.refusal(check, "3.5.32", "3.7.0"))
+        self.assertIn("one minor", self.refusal(check, "3.6.6", "3.5.32"))
+        self.assertIn("patch 32", self.refusal(check, "3.5.31-0", "v3.6.12"))
+        self.assertIn("patch 11", self.refusal(check, "3.6.8-0", "3.7.0-0"))
+
+    def test_with_no_record_of_etcd_the_patch_is_left_to_the_masters(self):
+        rules.check_etcd(None, "3.5.24-0", "v3.6.12")
+        self.assertIn("one minor", self.refusal(rules.check_etcd, None, "3.5.32-0", "3.7.0"))
+
+    def test_every_default_reaches_the_next(self):
+        walk = [samples.spec({"kube_tag": f"v1.{n}.0"}).labels for n in sorted(releases.RELEASES)]
+        for old, new in zip(walk, walk[1:]):
+            rules.check_kubernetes(old.kube_tag, old.kube_tag, new.kube_tag)
+            recorded = rules.masters_labels({}, old)["etcd_tag"]
+            self.assertTrue(releases.numbers(recorded))
+            rules.check_etcd(recorded, recorded, images.etcd_tag(new))
+
+    def test_a_former_default_applies_while_only_it_is_pinned(self):
+        def tags(*pinned):
+            pins = ",".join(f"{image}@sha256:{'0' * 64}" for image in pinned)
+            found = images.every(samples.spec({"image_digests": pins}).labels)
+            return {f"{image.name}:{image.tag}" for image in found if image.digest}
+
+        former = {"etcd:3.5.24-0", "hardened-cni-plugins:v1.9.1-build20260819"}
+        present = {"etcd:3.5.32-0", "hardened-cni-plugins:v1.9.1-build20260717"}
+        self.assertEqual(former, tags(*former))
+        self.assertEqual(present, tags(*former, *present))
 
     def test_a_group_stays_within_reach_of_the_masters(self):
         rules.check_group("g", "v1.33.4", "v1.36.0")
