@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from ipaddress import IPv4Network
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from k8s_containerized_driver.operations.heat import StackState
 from k8s_containerized_driver.rendering import definitions, records
 from k8s_containerized_driver.spec import cluster as spec
 from k8s_containerized_driver.spec import label_parsing, node_marks, proxy, template_fields
-from k8s_containerized_driver.spec.labels import Labels
+from k8s_containerized_driver.spec.labels import DECLARED, Labels
 
 CINDER = ("block-storage", "volumev3")
 CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
@@ -75,7 +75,7 @@ def running_cluster(
     # An empty value also keeps out a default that the operator has set since.
     fixed = shape.fixed_labels
     defaults = {name: text for name, text in _label_defaults().items() if name not in fixed}
-    parsed = label_parsing.parse({**label_parsing.tidy(labels), **fixed}, None, defaults)
+    parsed = label_parsing.parse({**label_parsing.tidy(labels), **fixed}, None, defaults, DECLARED)
     subnet = given.get("subnet")
     existing = (
         spec.Subnet(subnet, given["network"], IPv4Network(shape.node_range)) if subnet else None
@@ -118,9 +118,9 @@ def definition(described: spec.ClusterSpec) -> definitions.TemplateDefinition:
 
 
 def parse_labels(
-    given: Mapping[str, str], parent: Mapping[str, str] | None = None
+    given: Mapping[str, str], parent: Mapping[str, str] | None = None, in_use: Collection[str] = ()
 ) -> label_parsing.Parsed:
-    return label_parsing.parse(given, parent, _label_defaults())
+    return label_parsing.parse(given, parent, _label_defaults(), in_use)
 
 
 def _label_defaults() -> dict[str, str]:

@@ -87,7 +87,9 @@ def _of_cluster(cluster: Cluster, main: StackState, template: ClusterTemplate) -
     warnings = rules.check_templates(old.as_dict(), template.as_dict())
     warnings += template_fields.check(template.as_dict())
     merged = rules.merged_labels(cluster.labels, old.labels or {}, template.labels or {})
-    before, after = (describe.parse_labels(each).labels for each in (cluster.labels, merged))
+    before = describe.parse_labels(cluster.labels, in_use=labels.DECLARED).labels
+    kept = rules.kept_labels(merged, template.labels or {})
+    after = describe.parse_labels(merged, in_use=kept).labels
     was = labels.fixed(before)
     rules.check_fixed_labels(
         records.read(records.Shape, main.parameters).fixed_labels,
@@ -95,6 +97,7 @@ def _of_cluster(cluster: Cluster, main: StackState, template: ClusterTemplate) -
     )
     newest = max(before.kube_tag, cluster.coe_version or "", key=releases.numbers)
     rules.check_kubernetes(before.kube_tag, newest, after.kube_tag)
+    warnings += rules.check_api_server(before, after)
     recorded = label_parsing.tidy(cluster.default_ng_master.labels or {}).get("etcd_tag")
     rules.check_etcd(recorded, images.etcd_tag(before), images.etcd_tag(after))
     others = [each for each in cluster.nodegroups if not each.is_default and each.stack_id]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from k8s_containerized_driver.rendering.services import etcd, flannel
+from k8s_containerized_driver.spec import node_ports
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 ANYWHERE = {"remote_ip_prefix": "0.0.0.0/0"}
@@ -10,7 +11,11 @@ ANYWHERE = {"remote_ip_prefix": "0.0.0.0/0"}
 OWN_GROUP = {"remote_mode": "remote_group_id"}
 NODES = {**OWN_GROUP, "remote_group_id": {"get_resource": "secgroup_nodes"}}
 KUBELET_PORT = 10250
-NODE_PORTS = (30000, 32767)
+# A NodePort range never opens these, on which a worker's own services listen. In rising order.
+HOST_PORTS = {
+    "tcp": (range(22, 23), range(10248, 10261)),
+    "udp": (range(flannel.VXLAN_PORT, flannel.VXLAN_PORT + 1),),
+}
 
 Rule = dict[str, object]
 
@@ -32,8 +37,18 @@ def groups(spec: ClusterSpec) -> dict[str, list[Rule]]:
     if spec.load_balancer and allowed:
         # An amphora calls from an address on the nodes' subnet.
         masters.append(_rule("tcp", spec.api_port, remote_ip_prefix=str(spec.node_range)))
-    workers = [_rule(protocol, *NODE_PORTS, **ANYWHERE) for protocol in ("tcp", "udp")]
+    workers = [
+        _rule(protocol, ports[0], ports[-1], **ANYWHERE)
+        for protocol, closed in HOST_PORTS.items()
+        for ports in _without(node_ports.of(spec.labels), closed)
+    ]
     return {"nodes": nodes, "masters": masters, "workers": workers}
+
+
+def _without(ports: range, gaps: tuple[range, ...]) -> list[range]:
+    starts = (ports.start, *(max(gap.stop, ports.start) for gap in gaps))
+    stops = (*(min(gap.start, ports.stop) for gap in gaps), ports.stop)
+    return [range(start, stop) for start, stop in zip(starts, stops) if start < stop]
 
 
 def _rule(protocol: str, *ports: int, **remote: object) -> Rule:

@@ -17,6 +17,8 @@ DEFAULT_TIMEOUT_MINUTES = 60
 API_PROXY_PORT = 6444
 KEYSTONE_AUTH_PORT = 10260
 DNS_DOMAIN = "cluster.local"
+# The place of CoreDNS's address in the Services' range.
+DNS_INDEX = 10
 # Beyond this the list of members outgrows Heat's default max_template_size.
 MAX_GROUP_SIZE = 250
 MAX_MASTERS = 7
@@ -135,7 +137,7 @@ class ClusterSpec:
 
     @property
     def dns_address(self) -> IPv4Address:
-        return self.labels.service_cluster_ip_range[10]
+        return self.labels.service_cluster_ip_range[DNS_INDEX]
 
     @property
     def api_has_floating_ip(self) -> bool:

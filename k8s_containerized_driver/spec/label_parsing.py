@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import foreign_labels, images, releases, values
 from k8s_containerized_driver.spec.labels import DECLARED, Labels
+from k8s_containerized_driver.spec.options import checks
 
 MAX_LABELS = 200
 MAX_NAME_LENGTH = 255
@@ -53,8 +54,13 @@ def parse(
     given: Mapping[str, str],
     parent: Mapping[str, str] | None = None,
     defaults: Mapping[str, str] | None = None,
+    in_use: Collection[str] = (),
 ) -> Parsed:
-    """`parent` holds the labels that `given` may have replaced; `defaults` are the operator's."""
+    """`parent` holds the labels that `given` may have replaced; `defaults` are the operator's.
+
+    `in_use` names the labels that a cluster already runs with. A flag or a plugin in one of those
+    gets a warning and not a refusal, so that a stricter driver never strands an older cluster.
+    """
     own, inherited = tidy(given), tidy(parent or {})
     warnings = []
     if dropped := sorted(inherited.keys() & DECLARED.keys() - own.keys() - set(INHERITED)):
@@ -79,6 +85,11 @@ def parse(
     for name, (login, cannot) in foreign_labels.LOGIN_SAFEGUARDS.items():
         if name in own and getattr(labels, login):
             raise Refused(f"The label {name} cannot be honoured: {cannot}. Remove it.")
+    for name, problem in checks.problems(labels):
+        subject = f"The label {name}" if name in own else f"The operator's option default_{name}"
+        if name not in in_use:
+            raise Refused(f"{subject} {problem}.")
+        warnings.append(f"{subject} {problem}. It is accepted only because the cluster has it.")
     # For its refusals, which are to come before anything else is done.
     images.every(labels)
     if not releases.of(labels.kube_tag).booted:

@@ -31,7 +31,9 @@ def _tag(of: str, default: str | None = None) -> Any:
 
 
 def _options(of: str) -> Any:
-    return _label(kinds.FLAGS, (), f"More flags for {of}. They come last, and so they win.")
+    return _label(
+        kinds.FLAGS, (), f"More flags for {of}. Each replaces the driver's flag of that name."
+    )
 
 
 def _switch(help: str, fixed: bool = False) -> Any:

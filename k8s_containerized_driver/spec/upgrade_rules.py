@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import images, releases
+from k8s_containerized_driver.spec import images, node_ports, releases
 from k8s_containerized_driver.spec.label_parsing import tidy
-from k8s_containerized_driver.spec.labels import Labels
+from k8s_containerized_driver.spec.labels import DECLARED, Labels
+from k8s_containerized_driver.spec.options import checks, flags
 
 # How far Kubernetes lets kubelet and kube-proxy lag behind the API server.
 MAX_MINORS_BEHIND = 3
@@ -35,6 +36,12 @@ def merged_labels(
         if name != "kube_tag" and (name in new or old.get(name) != text)
     }
     return found | {n: text for n, text in new.items() if n == "kube_tag" or old.get(n) != text}
+
+
+def kept_labels(merged: Mapping[str, str], new_template: Mapping[str, str]) -> set[str]:
+    """Return the names of the labels whose values do not come from the new template."""
+    new = tidy(new_template)
+    return {name for name in DECLARED if name not in new or new[name] != merged.get(name)}
 
 
 def check_templates(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[str, ...]:
@@ -63,6 +70,29 @@ def check_fixed_labels(has: Mapping[str, str], wanted: Mapping[str, str]) -> Non
                 f"The label {name} is fixed when a cluster is made. "
                 f"This one has {has[name] or 'none'}, and cannot have {text or 'none'}."
             )
+
+
+def check_api_server(before: Labels, after: Labels) -> tuple[str, ...]:
+    """Refuse the API server's settings that a running cluster cannot take. Return the warnings."""
+    # Also in a label that the cluster keeps, since the new version may lack one of its plugins.
+    for name, problem in checks.plugin_problems(after):
+        raise Refused(f"The label {name} {problem}.")
+    old, new = (flags.read(each.kubeapi_options) for each in (before, after))
+    if old.last("etcd-prefix", "/registry") != new.last("etcd-prefix", "/registry"):
+        raise Refused(
+            "The label kubeapi_options cannot change --etcd-prefix in an upgrade: the API server "
+            "would find none of the cluster's objects. Give the flag the value that it has now."
+        )
+    had, wanted = node_ports.of(before), node_ports.of(after)
+    if wanted[0] in had and wanted[-1] in had:
+        return ()
+    cause = "the workers' security group keeps the ports that it was made with"
+    if wanted == node_ports.DEFAULT:
+        return (f"NodePorts go back to the default range, but {cause}.",)
+    raise Refused(
+        f"The label kubeapi_options cannot add ports to --{node_ports.FLAG} in an upgrade: "
+        f"{cause}. Keep the range, or make a new cluster."
+    )
 
 
 def check_kubernetes(oldest: str, newest: str, target: str) -> None:

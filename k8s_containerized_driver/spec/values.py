@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.spec import admission, releases
 
 TRUE = ("true", "t", "yes", "y", "on", "1")
 FALSE = ("false", "f", "no", "n", "off", "0")
@@ -92,17 +92,15 @@ def _cidrs(text: str) -> tuple[ipaddress.IPv4Network, ...]:
 
 def _plugins(text: str) -> tuple[str, ...]:
     expected = "names of admission plugins, such as AlwaysPullImages"
-    return tuple(_matching("[A-Za-z]+", item, expected)[0] for item in _items(text))
+    names = (_matching("[A-Za-z][A-Za-z_-]*", item, expected)[0] for item in _items(text))
+    return tuple(dict.fromkeys(map(admission.canonical, names)))
 
 
 def _flags(text: str) -> tuple[str, ...]:
     try:
-        words = tuple(shlex.split(text))
+        return tuple(shlex.split(text))
     except ValueError:
         raise ValueError("a quote is not closed, or a backslash ends it") from None
-    if words and not words[0].startswith("-"):
-        raise ValueError("expected flags, such as --v=2")
-    return words
 
 
 def _kube_tag(text: str) -> str:

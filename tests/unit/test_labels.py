@@ -33,7 +33,15 @@ class Values(base.BaseTestCase):
                 ["reg.example:5000/k8s", "Reg.Example:5000/k8s//"],
             ),
             ("container_infra_prefix", "docker.io/team/", ["team"]),
-            ("admission_control_list", ("A", "B"), ["A,B", "A, B,", "A B A"]),
+            (
+                "admission_control_list",
+                ("PodSecurity", "Priority"),
+                [
+                    "PodSecurity,Priority",
+                    "podsecurity, PRIORITY,",
+                    "pod-security Priority PodSecurity",
+                ],
+            ),
             ("kubelet_options", ("--v=2", "--a=b c"), ["--v=2 '--a=b c'", '--v=2\r\n--a="b c"']),
         ):
             for text in spellings:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
+from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering.services import etcd
 from k8s_containerized_driver.rendering.services import service as s
+from k8s_containerized_driver.spec import admission
 from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, KEYSTONE_AUTH_PORT, ClusterSpec
 from k8s_containerized_driver.spec.labels import Labels
+from k8s_containerized_driver.spec.options import control_plane, flags
 
 HOME = s.directory("kube-apiserver")
 SERVICE_ACCOUNT_KEY = f"{HOME}/service-account.key"
@@ -18,9 +22,18 @@ SERVICE_NAMES = ("", ".default", ".default.svc", f".default.svc.{DNS_DOMAIN}")
 FRONT_PROXY_CLIENT = "front-proxy-client"
 KEYSTONE_AUTH = s.directory("keystone-auth")
 WEBHOOK = "keystone.kubeconfig"
+SHUTDOWN_DELAY_SECONDS = 8
+# For open requests to end, after that delay.
+DRAIN_SECONDS = 12
 
 
 def describe(spec: ClusterSpec) -> s.Service:
+    options = flags.read(spec.labels.kubeapi_options)
+    if set(options.values("secure-port")) - {str(spec.api_port)}:
+        raise Refused(
+            "The label kubeapi_options cannot have this --secure-port: the nodes and the security "
+            "group use the template's port. Set the template's apiserver_port instead."
+        )
     addresses = ("127.0.0.1", spec.api_service_address, s.NODE_IP, s.PUBLIC_IP, s.API_ADDRESS)
     names = [f"DNS:kubernetes{suffix}" for suffix in SERVICE_NAMES] + [f"IP:{a}" for a in addresses]
     serving = s.Certificate(
@@ -33,14 +46,14 @@ def describe(spec: ClusterSpec) -> s.Service:
     to_extensions = s.Certificate(
         f"{HOME}/front-proxy-client.pem", "front-proxy", f"/CN={FRONT_PROXY_CLIENT}", "clientAuth"
     )
-    plugins = dict.fromkeys(("NodeRestriction", *spec.labels.admission_control_list))
+    plugins = dict.fromkeys((admission.ALWAYS_ON, *spec.labels.admission_control_list))
     settings = {
         "advertise-address": s.NODE_IP,
         "secure-port": spec.api_port,
         "tls-cert-file": serving.path,
         "tls-private-key-file": serving.path,
         "client-ca-file": f"{HOME}/ca.crt",
-        "authorization-mode": "Node,RBAC",
+        "authorization-mode": ",".join(control_plane.AUTHORIZERS),
         "enable-admission-plugins": ",".join(plugins),
         "allow-privileged": True,
         "profiling": False,
@@ -65,7 +78,7 @@ def describe(spec: ClusterSpec) -> s.Service:
         "requestheader-group-headers": "X-Remote-Group",
         "requestheader-extra-headers-prefix": "X-Remote-Extra-",
         # Long enough for every proxy to turn to another master, if there is one.
-        "shutdown-delay-duration": "8s" if spec.masters.count > 1 else "0s",
+        "shutdown-delay-duration": f"{SHUTDOWN_DELAY_SECONDS}s" if spec.masters.count > 1 else "0s",
         # Open watches would otherwise hold up a stop for a minute.
         "shutdown-watch-termination-grace-period": "2s",
         **_login_flags(spec.labels),
@@ -78,31 +91,37 @@ def describe(spec: ClusterSpec) -> s.Service:
         # The binary has this as a file capability, and cannot be started without it.
         capabilities=("NET_BIND_SERVICE",),
         requires=("etcd.service",),
-        stop_seconds=20,
+        stop_seconds=_stop_seconds(options),
     )
-    return _with_login_files(service, spec)
+    return _with_login_files(service, spec, options)
+
+
+def _stop_seconds(options: flags.Options) -> int:
+    """Return how long systemd waits for a stop, which includes the shutdown delay."""
+    delay = min(flags.seconds(options.last("shutdown-delay-duration")) or 0, 3600)
+    return max(math.ceil(delay), SHUTDOWN_DELAY_SECONDS) + DRAIN_SECONDS
 
 
 def _login_flags(labels: Labels) -> dict[str, object]:
-    flags: dict[str, object] = {}
+    found: dict[str, object] = {}
     if labels.keystone_auth_enabled:
-        flags["authentication-token-webhook-config-file"] = f"{HOME}/{WEBHOOK}"
+        found["authentication-token-webhook-config-file"] = f"{HOME}/{WEBHOOK}"
     if labels.oidc_issuer_url:
-        flags |= {
+        found |= {
             "oidc-issuer-url": labels.oidc_issuer_url,
             "oidc-client-id": labels.oidc_client_id,
             "oidc-username-claim": labels.oidc_username_claim,
             "oidc-username-prefix": labels.oidc_username_prefix,
         }
     if labels.oidc_issuer_url and labels.oidc_groups_claim:
-        flags["oidc-groups-claim"] = labels.oidc_groups_claim
+        found["oidc-groups-claim"] = labels.oidc_groups_claim
         # Only the other prefix has a meaning for the dash.
         prefix = labels.oidc_groups_prefix
-        flags["oidc-groups-prefix"] = "" if prefix == "-" else prefix
-    return flags
+        found["oidc-groups-prefix"] = "" if prefix == "-" else prefix
+    return found
 
 
-def _with_login_files(service: s.Service, spec: ClusterSpec) -> s.Service:
+def _with_login_files(service: s.Service, spec: ClusterSpec, options: flags.Options) -> s.Service:
     files, certificates, environment = {}, [], []
     if spec.labels.keystone_auth_enabled:
         server = f"https://127.0.0.1:{KEYSTONE_AUTH_PORT}/webhook"
@@ -112,7 +131,7 @@ def _with_login_files(service: s.Service, spec: ClusterSpec) -> s.Service:
         certificates.append(
             s.Certificate(path, "kubernetes", subject, "serverAuth", ("IP:127.0.0.1",), 36500)
         )
-    if spec.labels.oidc_issuer_url and spec.site.ca_bundle:
+    if (spec.labels.oidc_issuer_url or options.last("oidc-issuer-url")) and spec.site.ca_bundle:
         # Unlike --oidc-ca-file, this keeps the image's public CAs.
         files["trusted/cloud.pem"] = spec.site.ca_bundle
         environment.append(f"SSL_CERT_DIR={HOME}/trusted")

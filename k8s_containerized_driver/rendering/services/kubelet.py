@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.services import service as s
+from k8s_containerized_driver.rendering.services.user_flags import with_taints
 from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec, Group
 from k8s_containerized_driver.spec.node_marks import OWN_PREFIX, value_for
 
@@ -82,7 +83,12 @@ def _describe(
     return s.Service(
         name="kubelet",
         image="kubelet",
-        command=("/usr/local/bin/kubelet", *s.flags(settings, spec.labels.kubelet_options)),
+        command=(
+            "/usr/local/bin/kubelet",
+            *s.flags(
+                settings, with_taints(spec.labels.kubelet_options, taints, group is spec.masters)
+            ),
+        ),
         files={
             "config.json": assets.to_json(config),
             "join.kubeconfig": s.kubeconfig(HOME, s.API_PROXY, JOIN_CERTIFICATE),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from k8s_containerized_driver.rendering import assets
+from k8s_containerized_driver.rendering.services import user_flags
 from k8s_containerized_driver.spec.cluster import API_PROXY_PORT, ClusterSpec
 
 # What Heat tells a node about itself, and what the node finds out.
@@ -79,9 +80,8 @@ def local_api(spec: ClusterSpec) -> str:
 
 
 def flags(settings: Mapping[str, object], extra: Iterable[str] = ()) -> tuple[str, ...]:
-    """`extra` is a user's text, in which a dollar sign is only that."""
-    own = [f"--{name}={_spelled(value)}" for name, value in settings.items()]
-    return (*own, *(word.replace("$", "$$") for word in extra))
+    """Return a service's arguments. `extra` holds the words of its *_options label."""
+    return user_flags.merged({name: _spelled(value) for name, value in settings.items()}, extra)
 
 
 def _spelled(value: object) -> str:

@@ -1,0 +1,1 @@
+"""The *_options labels: reading their flags, and the limits that the driver puts on them."""
