@@ -59,6 +59,9 @@ def upgrade(
         # Later servers get the template's image, unless their group chose another.
         image = template.image_id if whole else group.image_id
         request.cloud.image_id(image)
+        group_labels = {each.uuid: target.labels for each in groups}
+        if whole:
+            group_labels[groups[0].uuid] = rules.masters_labels(target.labels, spec.labels)
         plan = upgrade_stack.Plan(
             masters=_all_up(roster.masters(request.heat, request.cloud, main)) if whole else {},
             workers=_all_up(roster.workers(request.heat, request.cloud, stack).members),
@@ -67,7 +70,7 @@ def upgrade(
             result=records.Upgraded(
                 kube_tag=spec.labels.kube_tag,
                 image=image,
-                group_labels={each.uuid: target.labels for each in groups},
+                group_labels=group_labels,
                 template=template.uuid if whole else None,
                 cluster_labels=target.labels if whole else None,
             ),
@@ -84,7 +87,9 @@ def _of_cluster(cluster: Cluster, main: StackState, template: ClusterTemplate) -
     warnings = rules.check_templates(old.as_dict(), template.as_dict())
     warnings += template_fields.check(template.as_dict())
     merged = rules.merged_labels(cluster.labels, old.labels or {}, template.labels or {})
-    before, after = (describe.parse_labels(each).labels for each in (cluster.labels, merged))
+    before = describe.parse_labels(cluster.labels, in_use=labels.DECLARED).labels
+    kept = rules.kept_labels(merged, template.labels or {})
+    after = describe.parse_labels(merged, in_use=kept).labels
     was = labels.fixed(before)
     rules.check_fixed_labels(
         records.read(records.Shape, main.parameters).fixed_labels,
@@ -92,7 +97,9 @@ def _of_cluster(cluster: Cluster, main: StackState, template: ClusterTemplate) -
     )
     newest = max(before.kube_tag, cluster.coe_version or "", key=releases.numbers)
     rules.check_kubernetes(before.kube_tag, newest, after.kube_tag)
-    rules.check_etcd(images.etcd_tag(before), images.etcd_tag(after))
+    warnings += rules.check_api_server(before, after)
+    recorded = label_parsing.tidy(cluster.default_ng_master.labels or {}).get("etcd_tag")
+    rules.check_etcd(recorded, images.etcd_tag(before), images.etcd_tag(after))
     others = [each for each in cluster.nodegroups if not each.is_default and each.stack_id]
     for other in others:
         rules.check_group(other.name, other.labels["kube_tag"], after.kube_tag)

@@ -31,7 +31,9 @@ def _tag(of: str, default: str | None = None) -> Any:
 
 
 def _options(of: str) -> Any:
-    return _label(kinds.FLAGS, (), f"More flags for {of}. They come last, and so they win.")
+    return _label(
+        kinds.FLAGS, (), f"More flags for {of}. Each replaces the driver's flag of that name."
+    )
 
 
 def _switch(help: str, fixed: bool = False) -> Any:
@@ -58,7 +60,7 @@ class Labels:
     haproxy_tag: str = _tag("haproxy", "3.2-alpine")
     cni_plugins_tag: str = _label(
         kinds.IMAGE_TAG,
-        "v1.9.1-build20260819",
+        releases.CNI_PLUGINS_TAG,
         "The tag of the image that a new Fedora CoreOS host takes the CNI plugins from.",
     )
     image_digests: tuple[str, ...] = _label(

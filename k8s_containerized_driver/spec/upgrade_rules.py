@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.spec import images, node_ports, releases
 from k8s_containerized_driver.spec.label_parsing import tidy
+from k8s_containerized_driver.spec.labels import DECLARED, Labels
+from k8s_containerized_driver.spec.options import checks, flags
 
 # How far Kubernetes lets kubelet and kube-proxy lag behind the API server.
 MAX_MINORS_BEHIND = 3
-# Before this patch, etcd 3.5 can carry removed members into 3.6, where they count for quorum.
-LAST_STOP_IN_ETCD_3_5 = (3, 5, 26)
 # Of a cluster template. A running cluster cannot follow a change in any of them.
 FIXED_FIELDS = (
     *("coe", "server_type", "cluster_distro", "driver", "network_driver", "apiserver_port"),
@@ -36,6 +36,12 @@ def merged_labels(
         if name != "kube_tag" and (name in new or old.get(name) != text)
     }
     return found | {n: text for n, text in new.items() if n == "kube_tag" or old.get(n) != text}
+
+
+def kept_labels(merged: Mapping[str, str], new_template: Mapping[str, str]) -> set[str]:
+    """Return the names of the labels whose values do not come from the new template."""
+    new = tidy(new_template)
+    return {name for name in DECLARED if name not in new or new[name] != merged.get(name)}
 
 
 def check_templates(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[str, ...]:
@@ -66,6 +72,29 @@ def check_fixed_labels(has: Mapping[str, str], wanted: Mapping[str, str]) -> Non
             )
 
 
+def check_api_server(before: Labels, after: Labels) -> tuple[str, ...]:
+    """Refuse the API server's settings that a running cluster cannot take. Return the warnings."""
+    # Also in a label that the cluster keeps, since the new version may lack one of its plugins.
+    for name, problem in checks.plugin_problems(after):
+        raise Refused(f"The label {name} {problem}.")
+    old, new = (flags.read(each.kubeapi_options) for each in (before, after))
+    if old.last("etcd-prefix", "/registry") != new.last("etcd-prefix", "/registry"):
+        raise Refused(
+            "The label kubeapi_options cannot change --etcd-prefix in an upgrade: the API server "
+            "would find none of the cluster's objects. Give the flag the value that it has now."
+        )
+    had, wanted = node_ports.of(before), node_ports.of(after)
+    if wanted[0] in had and wanted[-1] in had:
+        return ()
+    cause = "the workers' security group keeps the ports that it was made with"
+    if wanted == node_ports.DEFAULT:
+        return (f"NodePorts go back to the default range, but {cause}.",)
+    raise Refused(
+        f"The label kubeapi_options cannot add ports to --{node_ports.FLAG} in an upgrade: "
+        f"{cause}. Keep the range, or make a new cluster."
+    )
+
+
 def check_kubernetes(oldest: str, newest: str, target: str) -> None:
     """`oldest` and `newest` differ after an upgrade that stopped part of the way."""
     if releases.numbers(target) < releases.numbers(newest):
@@ -81,21 +110,34 @@ def check_kubernetes(oldest: str, newest: str, target: str) -> None:
         )
 
 
-def check_etcd(current: str, target: str) -> None:
-    """A tag that is no version passes: the masters check what they really run."""
-    old, new = releases.numbers(current), releases.numbers(target)
+def check_etcd(recorded: str | None, default: str, target: str) -> None:
+    """Refuse a step that etcd does not support.
+
+    With no `recorded` tag, `default` gives only the minor version: the cluster may be older than
+    that default's patch. The masters check the etcd that they run in any case, so a tag that is
+    no version passes too.
+    """
+    old, new = releases.numbers(recorded or default), releases.numbers(target)
     if not old or not new or old[:2] == new[:2]:
         return
+    minor = f"{old[0]}.{old[1]}"
     if new[:2] != (old[0], old[1] + 1):
         raise Refused(
             "etcd moves up one minor version at a time, so set etcd_tag in the new template. "
-            f"It is {current} now, and {target} is asked for."
+            f"It is {recorded or minor} now, and {target} is asked for."
         )
-    if old < LAST_STOP_IN_ETCD_3_5:
+    floor = releases.numbers(releases.ETCD_UPGRADE_FLOORS.get(minor, ""))
+    if recorded and old < floor:
         raise Refused(
-            "etcd must be at patch 26 or later of its minor version before it moves to the next, "
-            f"so first upgrade to a template with such an etcd_tag. It is {current} now."
+            f"etcd must be at patch {floor[2]} or later of its minor version before it moves to "
+            "the next, so first upgrade to a template with the cluster's present kube_tag and "
+            f"such an etcd_tag. It is {recorded} now."
         )
+
+
+def masters_labels(stored: Mapping[str, str], effective: Labels) -> dict[str, str]:
+    """Return the labels to store for the master node group, which record the masters' etcd."""
+    return {**stored, "etcd_tag": images.etcd_tag(effective)}
 
 
 def check_group(name: str, group: str, masters: str) -> None:
