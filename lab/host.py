@@ -19,6 +19,9 @@ FOR_THE_LAB = FOR_FRAGMENTS | {
     "nft": "nftables",
     "nsenter": "util-linux",
     "skopeo": "skopeo",
+    # A part of flanneld is in C.
+    "gcc": "gcc",
+    "/usr/include/stdio.h": "libc6-dev",
     "mke2fs": "e2fsprogs",
     "ssh": "openssh-client",
 }

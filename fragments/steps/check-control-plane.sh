@@ -20,6 +20,9 @@ if [[ $wanted ]]; then
     steps=$(($(minor_of "$wanted") - $(minor_of "$running")))
     ((steps == 0 || steps == 1)) ||
         fail "etcd is at $running and moves up one minor at a time, so not to $wanted; set etcd_tag"
-    ((steps == 0)) || ! is_newer 3.5.26 "$running" ||
-        fail "etcd is at $running, and must be at 3.5.26 or later before it moves to $wanted; set etcd_tag"
+    # shellcheck disable=SC2016
+    floor=$(settings --arg minor "${running%.*}" '.etcd_upgrade_floors[$minor] // "0"')
+    ((steps == 0)) || ! is_newer "$floor" "$running" ||
+        fail "etcd is at $running, and must be at $floor or later before it moves to $wanted;" \
+            "first upgrade to a template with the cluster's present kube_tag and such an etcd_tag"
 fi

@@ -12,8 +12,9 @@ from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat
 from k8s_containerized_driver.rendering import cluster_stack
-from k8s_containerized_driver.spec import label_parsing
+from k8s_containerized_driver.spec import label_parsing, upgrade_rules
 from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.labels import Labels
 
 LOG = log.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
         spec = describe.new_cluster(cloud, cluster, timeout_minutes)
         definition = describe.definition(spec)
         authorities = magnum_api.authorities(context, cluster)
-        _pin_labels(cluster, spec.labels.kube_tag)
+        _pin_labels(cluster, spec.labels)
         _set_autoscalers_limit(cluster, spec)
         with logins.revoked_on_failure(cluster, context.user_id, name):
             made = logins.make(cloud, spec.labels, name)
@@ -51,12 +52,14 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
                 logins.revoke(cluster, [context.user_id])
 
 
-def _pin_labels(cluster: Cluster, kube_tag: str) -> None:
-    parent = cluster.cluster_template.labels or {}
+def _pin_labels(cluster: Cluster, effective: Labels) -> None:
+    parent, kube_tag = cluster.cluster_template.labels or {}, effective.kube_tag
     cluster.labels = label_parsing.pinned(cluster.labels or {}, parent, kube_tag)
     cluster.save()
     for group in cluster.nodegroups:
         group.labels, group.version = cluster.labels, kube_tag[: magnum_api.VERSION_LENGTH]
+        if group.role == "master":
+            group.labels = upgrade_rules.masters_labels(cluster.labels, effective)
         group.save()
 
 

@@ -29,7 +29,8 @@ def create(context: Context, cluster: Cluster, group: NodeGroup) -> None:
             # An upgrade may have ended since the request was made.
             current = _current(request)
             group.labels = label_parsing.tidy(current.labels) | own
-            wanted = labels.fixed(describe.parse_labels(group.labels).labels)
+            inherited = labels.DECLARED.keys() - own.keys()
+            wanted = labels.fixed(describe.parse_labels(group.labels, in_use=inherited).labels)
             upgrade_rules.check_fixed_labels(
                 records.read(records.Shape, main.parameters).fixed_labels,
                 {name: text for name, text in wanted.items() if name in own},

@@ -9,14 +9,18 @@ from lab.build import conda
 from lab.processes import run
 
 # Nothing here is debugged, and the build is quicker without debugging information.
-BUILD_FLAGS = ("-trimpath", "-modcacherw", "-ldflags=-s -w", "-gcflags=all=-dwarf=false")
+BUILD_FLAGS = (
+    *("-trimpath", "-modcacherw", "-gcflags=all=-dwarf=false"),
+    *("-ldflags=-s -w -extldflags=-static", "-tags=netgo,osusergo"),
+)
 
 
-def install(packages: Sequence[str], version: str, directory: Path) -> None:
+def install(packages: Sequence[str], version: str, directory: Path, cgo: bool = False) -> None:
     """Puts statically linked programs in the directory. The packages must share one module."""
     caches = layout.DOWNLOADS / "go"
     environment = os.environ | {
-        "CGO_ENABLED": "0",
+        "CC": "gcc",
+        "CGO_ENABLED": str(int(cgo)),
         "GOBIN": str(directory),
         "GOCACHE": str(caches / "build"),
         "GOMODCACHE": str(caches / "modules"),

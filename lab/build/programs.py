@@ -45,13 +45,13 @@ def flanneld() -> tuple[Path, str]:
     def build(directory: Path) -> None:
         module, version = "github.com/flannel-io/flannel", default
         try:
-            go.install([module], version, directory)
+            go.install([module], version, directory, cgo=True)
         except LabError as error:
             if "403 Forbidden" not in str(error):
                 raise
             version = OLDER_FLANNEL_VERSION
             say(f"The Go module proxy refuses a part of flannel {default}. Taking {version}.")
-            go.install([module], version, directory)
+            go.install([module], version, directory, cgo=True)
         (directory / "version").write_text(version)
 
     inputs = [default, OLDER_FLANNEL_VERSION]
