@@ -3,7 +3,7 @@
 import argparse
 import json
 import os
-import subprocess
+import shlex
 import sys
 import time
 
@@ -61,6 +61,29 @@ def wait_for_cluster() -> None:
         raise LabError(f"The cluster is {state}: {reason}`tools/lab down` clears it away.")
 
 
+def kubectl(*arguments: str) -> str:
+    say(f"$ kubectl {shlex.join(arguments)}")
+    return run("kubectl", f"--kubeconfig={KUBECONFIG}", *arguments)
+
+
+def call_a_service(server: str, client: str) -> None:
+    """Has a pod on one node call a pod on another, by the DNS name of its Service."""
+
+    def start(name: str, node: str, script: str) -> None:
+        placed = json.dumps({"spec": {"nodeName": node, "terminationGracePeriodSeconds": 0}})
+        pod = (f"--image={os.environ['LAB_REGISTRY']}/busybox:latest", f"--overrides={placed}")
+        kubectl("run", name, "--restart=Never", *pod, "--", "sh", "-c", script)
+
+    try:
+        start("web", server, f"echo Hello from {server} >/tmp/index.html; httpd -f -h /tmp")
+        kubectl("expose", "pod", "web", "--port=80")
+        start("client", client, "until wget -q -O - web 2>/dev/null; do sleep 1; done")
+        kubectl("wait", "pod/client", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=120s")
+        print(kubectl("logs", "client"), end="", flush=True)
+    finally:
+        kubectl("delete", "--ignore-not-found", "pod/client", "pod/web", "service/web")
+
+
 def main(flags: list[str]) -> None:
     parser = argparse.ArgumentParser()
     cli.add_options(parser)
@@ -73,11 +96,11 @@ def main(flags: list[str]) -> None:
     wait_for_cluster()
     KUBECONFIG.parent.mkdir(exist_ok=True)
     openstack("coe", "cluster", "config", NAME, "--force", "--dir", str(KUBECONFIG.parent))
-    say("$ kubectl get nodes")
-    environment = os.environ | {"KUBECONFIG": str(KUBECONFIG)}
-    if subprocess.call(["kubectl", "get", "nodes"], env=environment):
-        raise LabError("kubectl could not reach the cluster. Is the lab up with --instant?")
-    master = min(each.name for each in record.everyone() if each.name.startswith(f"{NAME}-"))
+    if options.current().instant:
+        raise LabError("The lab is up with --instant, so the cluster has no Kubernetes API.")
+    print(kubectl("get", "nodes"), end="", flush=True)
+    master, *workers = sorted(s.name for s in record.everyone() if s.name.startswith(f"{NAME}-"))
+    call_a_service(workers[0], workers[-1])
     print(NEXT.format(kubeconfig=KUBECONFIG, master=master))
 
 

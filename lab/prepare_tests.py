@@ -4,10 +4,14 @@ import argparse
 import sys
 
 from lab import cli, host, lifecycle, state
-from lab.build import debian
+from lab.build import debian, images
 from lab.processes import LabError, say
 
-WITHOUT_A_LAB = {"unit": host.FOR_FRAGMENTS, "packaging": host.FOR_THE_LAB}
+WITHOUT_A_LAB = {
+    "unit": host.FOR_FRAGMENTS,
+    "packaging": host.FOR_THE_LAB,
+    "upstream": host.FOR_THE_LAB,
+}
 
 
 def main() -> None:
@@ -17,9 +21,12 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.suite in WITHOUT_A_LAB:
         host.install_packages(WITHOUT_A_LAB[arguments.suite])
-        if arguments.suite == "packaging":
+        if arguments.suite != "unit":
             # Here, and not in tests that run side by side. It has their registry.
             debian.build_programs_tree()
+        if arguments.suite == "upstream":
+            debian.build_node_tree()
+            images.fetch_programs()
         return
     options = cli.options_of(arguments)
     lifecycle.up(options)

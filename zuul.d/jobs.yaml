@@ -49,6 +49,18 @@
     run: playbooks/images.yaml
 
 - job:
+    name: k8s-containerized-driver-upstream-images
+    description: |
+      Mirrors the default container images into the lab, and makes a cluster of them.
+
+      .. zuul:jobvar:: k8s_containerized_image_prefix
+
+         A registry that has them. By default, they come from their public registries.
+    nodeset: ubuntu-noble
+    timeout: 3600
+    run: playbooks/upstream-images.yaml
+
+- job:
     name: k8s-containerized-driver-tempest
     parent: magnum-tempest-plugin-tests-cluster-base
     description: |

@@ -5,6 +5,7 @@
         - k8s-containerized-driver-pep8
         - k8s-containerized-driver-docs
         - k8s-containerized-driver-images
+        - k8s-containerized-driver-upstream-images
         - k8s-containerized-driver-tempest
     gate:
       jobs: *jobs

@@ -54,7 +54,8 @@ class Birth:
         if roles.FETCH_STEP in role.bootstrap:
             files, rest = bundle.split(files)
             fetched = archive.pack(rest)
-        return cls(spec, definition, role, archive.pack(archive.under("bootstrap", files)), fetched)
+        packed = archive.pack(archive.under("bootstrap", bundle.without_comments(files)))
+        return cls(spec, definition, role, packed, fetched)
 
     def files(self, template: str, stem: str) -> dict[str, str]:
         """STEM.yaml, rendered from `template`, and the bundle that it refers to."""

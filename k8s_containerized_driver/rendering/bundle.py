@@ -7,6 +7,7 @@ which every node needs.
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 
 from k8s_containerized_driver.rendering import archive, assets, host, manifests, roles
@@ -18,6 +19,7 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 # Of the stack and of the node. docs/formats.rst says what it stands for.
 FORMAT_VERSION = 1
 WAIT_HANDLE = "wait_handle"
+COMMENT_LINE = re.compile(r"^ *#( .*)?$", re.MULTILINE)
 
 ADMIN = s.directory("admin")
 ADMIN_CERTIFICATE = s.Certificate(
@@ -95,6 +97,14 @@ def for_bootstrap(
 def scripts(fragments: Sequence[str], steps: Sequence[str] = ()) -> dict[str, str]:
     names = [*fragments, *(f"steps/{step}.sh" for step in steps)]
     return {f"fragments/{name}": assets.fragment(name) for name in names}
+
+
+def without_comments(files: Mapping[str, str]) -> dict[str, str]:
+    """Blank the fragments' comment lines, to save room in user data. Line numbers do not move."""
+    return {
+        name: COMMENT_LINE.sub("", text) if name.startswith("fragments/") else text
+        for name, text in files.items()
+    }
 
 
 def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:

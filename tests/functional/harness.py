@@ -41,8 +41,8 @@ for noisy in ("keystoneauth", "stevedore", "urllib3"):
 
 
 def slow(test):
-    """Leaves a test out unless tools/test was given --full."""
-    return test if os.environ.get("FULL_TESTS") else None
+    """Skips a test unless tools/test was given --full."""
+    return unittest.skipUnless(os.environ.get("FULL_TESTS"), "only with --full")(test)
 
 
 def attempt(*command, timeout=300, input="", **options):

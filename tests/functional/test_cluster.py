@@ -8,15 +8,17 @@ from lab import layout
 from lab.build import images
 from tests.functional import harness as h
 from tests.functional.exports_checks import ExportsChecks
+from tests.functional.host_checks import HostChecks
 from tests.functional.worker_checks import WorkerChecks
 
+ISSUER = "https://issuer.example"
 WORKER_SERVICES = {"api-proxy", "flannel", "kube-proxy", "kubelet"}
 MASTER_SERVICES = WORKER_SERVICES | {
     *("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 }
 
 
-class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
+class Cluster(ExportsChecks, HostChecks, WorkerChecks, h.LabTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -26,7 +28,13 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
         cls.addClassCleanup(h.openstack, "keypair", "delete", "tests")
 
         cls.before = h.inventory()
-        cls.cluster = cls.create("Prod_K8s.EU", "k8s", "--keypair=tests", nodes=2)
+        flags = f"--service-account-issuer={ISSUER} --authorization-mode Node,RBAC"
+        labels = (
+            f"--labels=kubeapi_options={flags}",
+            "--labels=min_node_count=0",
+            "--merge-labels",
+        )
+        cls.cluster = cls.create("Prod_K8s.EU", "k8s", "--keypair=tests", *labels, nodes=2)
         cls.shown = cls.cluster.expect("CREATE_COMPLETE")
         # Looked at first, because CREATE_COMPLETE must mean Ready.
         cls.ready_when_complete = cls.cluster.ready_nodes()
@@ -110,7 +118,7 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
 
     def test_07_logs_and_volumes_work(self):
         self.assertEqual("serving", self.cluster.kubectl("logs", "web"))
-        # kubelet mounts this in its own container, and containerd must see it.
+        # kubelet mounts this, and containerd must see it.
         token = "cat /var/run/secrets/kubernetes.io/serviceaccount/namespace"
         self.assertEqual("default", self.cluster.in_pod("web", token))
 
@@ -200,6 +208,22 @@ class Cluster(ExportsChecks, WorkerChecks, h.LabTest):
         stack = h.heat(f"stacks/{self.shown['stack_id']}")["stack"]
         self.assertEqual("1", stack["parameters"]["format_version"])
         self.assertEqual("1", h.on(self.worker, "cat /var/lib/k8s-containerized/format"))
+
+    def test_16_a_users_flag_replaces_the_drivers(self):
+        found = self.cluster.kubectl("get", "--raw=/.well-known/openid-configuration")
+        self.assertEqual(ISSUER, json.loads(found)["issuer"])
+
+    def test_17_kubelet_starts_only_once_the_metadata_service_is_blocked(self):
+        broken = "/run/systemd/system/k8s-containerized-metadata.service.d/broken.conf"
+        h.on(
+            self.worker,
+            f"printf '[Service]\\nExecStartPre=false\\n' | install -D -m 644 /dev/stdin {broken}"
+            "; systemctl daemon-reload; systemctl stop kubelet k8s-containerized-metadata",
+        )
+        self.assertNotEqual(0, h.on(self.worker, "systemctl start kubelet", h.attempt).returncode)
+        self.assertNotIn("kubelet", h.on(self.worker, "runc list --quiet"))
+        h.on(self.worker, f"rm {broken}; systemctl daemon-reload")
+        h.eventually("kubelet", lambda: "kubelet" in h.on(self.worker, "runc list --quiet"))
 
     def test_80_a_refused_ca_rotation_leaves_the_kubeconfig_working(self):
         done = h.attempt("openstack", "coe", "ca", "rotate", self.cluster.uuid)

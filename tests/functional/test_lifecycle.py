@@ -1,4 +1,4 @@
-"""A life of one master and its workers, from the previous Kubernetes on."""
+"""A life of one master and its workers, from the previous Kubernetes on, on containerd 2."""
 
 import contextlib
 import datetime
@@ -67,7 +67,9 @@ class Lifecycle(h.LabTest):
         super().setUpClass()
         cls.cluster = cls.create(
             "life",
-            "k8s-previous",
+            h.template(
+                f"--labels=kube_tag={OLD}", "--network-driver=flannel", image="node-containerd2"
+            ),
             "--timeout=6",
             "--merge-labels",
             "--labels=node_drain_timeout=75",
@@ -122,16 +124,28 @@ class Lifecycle(h.LabTest):
         nodes = {f"{name}.Ready": "True" for name in self.first_ids}
         self.assertEqual({"api": "ok", "etcd": "ok", **nodes}, reasons)
 
+    def test_01_containerd_2_pulls_one_platform_and_gives_pods_many_open_files(self):
+        nodes = self.cluster.nodes().values()
+        runtimes = {node["status"]["nodeInfo"]["containerRuntimeVersion"] for node in nodes}
+        self.assertEqual({"containerd://2.2.1+unknown"}, runtimes)
+        accept = {"Accept": oci.INDEX}
+        url = f"http://{layout.REGISTRY}/v2/kubelet/manifests/{OLD}"
+        platforms = requests.get(url, headers=accept, timeout=60).json()["manifests"]
+        pulled = h.on(self.master, "ctr --namespace system content list --quiet")
+        found = [each["platform"]["architecture"] for each in platforms if each["digest"] in pulled]
+        self.assertEqual(["amd64"], found)
+        self.assertGreater(int(self.cluster.in_pod("probe", "ulimit -n")), 1024)
+
     @h.slow
     def test_02_a_group_has_its_labels_and_taints_and_they_can_change(self):
         group = (self.cluster.uuid, "gpu")
         marks = ("--node-labels=disk=ssd,repeat=yes", "--node-taints=gpu=a:NoSchedule")
         self.cluster.change("nodegroup", "create", *group, *marks)
         self.assertEqual([({"disk": "ssd", "repeat": "yes"}, ["gpu=a:NoSchedule"])], self.marks())
-        marks = ("--node-labels=repeat=no", "--node-taints=gpu=b:NoExecute")
+        marks = ("--node-labels=report_by=ops", "--node-taints=gpu=b:NoExecute")
         self.cluster.change("nodegroup", "update", *group, *marks)
         self.cluster.resize(2, group="gpu")
-        self.assertEqual([({"repeat": "no"}, ["gpu=b:NoExecute"])] * 2, self.marks())
+        self.assertEqual([({"report_by": "ops"}, ["gpu=b:NoExecute"])] * 2, self.marks())
 
     @h.slow
     def test_03_an_api_server_that_exits_is_rolled_back_and_named(self):

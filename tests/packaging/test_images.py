@@ -80,7 +80,7 @@ class Registry:
         for architecture in architectures:
             tar = io.BytesIO()
             with tarfile.open(fileobj=tar, mode="w") as layer:
-                for program in ("sh", "mount", "umount", "iptables", "iptables-restore", name):
+                for program in ("sh", "nsenter", "readlink", "iptables", "iptables-restore", name):
                     member = tarfile.TarInfo(f"bin/{program}")
                     member.mode = 0o755
                     layer.addfile(member)

@@ -62,6 +62,8 @@ class FragmentTest(base.BaseTestCase):
         }
         self.write(self.bundle / "settings.json", json.dumps(settings, indent=1))
         self.write(self.root / "state/node.json", json.dumps({"NODE_NAME": "n0"}))
+        # On a developer's machine the real one can take seconds.
+        self.fake("sync", "true")
         self.login = {
             "auth_url": "http://127.0.0.1:9/internal",
             "user_id": "user",
@@ -76,8 +78,15 @@ class FragmentTest(base.BaseTestCase):
         path.write_text(text)
         path.chmod(0o755)
 
+    def fake(self, program, script):
+        self.write(self.root / "fakes" / program, f"#!/bin/sh\n{script}\n")
+
+    def set(self, **settings):
+        path = self.bundle / "settings.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | settings, indent=1))
+
     def command(self, name, *arguments, without=None):
-        path = os.environ["PATH"]
+        path = f"{self.root}/fakes:{os.environ['PATH']}"
         if without:
             path = self.root / "path"
             path.mkdir()
@@ -91,7 +100,10 @@ class FragmentTest(base.BaseTestCase):
                 "head",
                 "jq",
                 "mkdir",
+                "mv",
                 "realpath",
+                "rm",
+                "sync",
                 "sed",
                 "sleep",
                 "tail",

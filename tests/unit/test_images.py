@@ -187,7 +187,7 @@ class Commands(base.BaseTestCase):
         (self.home / "kube-apiserver").write_bytes(program(loader=b"/lib/ld.so\0"))
         status, _, err = main("build", "--binaries", self.home, "--base=scratch", "--dir", self.out)
         self.assertEqual(1, status)
-        self.assertEqual(["ld.so", "iptables", "mount"], re.findall(r"it needs ([\w.]+)", err))
+        self.assertEqual(["ld.so", "iptables", "nsenter"], re.findall(r"it needs ([\w.]+)", err))
         self.assertEqual(2, len(list(self.out.iterdir())))
 
     def test_a_damaged_tarball_is_noticed(self):
@@ -231,7 +231,7 @@ class Recipes(base.BaseTestCase):
             settable |= set(defaults)
             filled = {n: string.Template(t).substitute(defaults | values) for n, t in files.items()}
             config = json.loads(filled["/exports/config.json.template"])
-            self.assertEqual(recipe.entrypoint, config["process"]["args"][0])
+            self.assertIn(recipe.entrypoint, " ".join(config["process"]["args"][:3]))
             self.assertEqual(
                 [], [name for name in files if name.endswith((".crt", ".key", ".pem"))]
             )

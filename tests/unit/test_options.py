@@ -43,7 +43,8 @@ SECRET = "hunter2"
 
 
 def arguments(label, text, **others):
-    return SERVICES[label](samples.spec({label: text, **others})).command[1:]
+    command = SERVICES[label](samples.spec({label: text, **others})).command
+    return command[len(kubelet.COMMAND) if label == "kubelet_options" else 1 :]
 
 
 def values(label, text, name, **others):

@@ -46,6 +46,15 @@ class Failures(base.BaseTestCase):
         said = f"WaitConditionFailure: resources.kube_master_0: {report}"
         self.assertEqual(report, self.explain(f"Resource CREATE failed: {said}", said))
 
+    def test_a_masters_failure_is_named_before_the_workers_that_waited_for_it(self):
+        heat = mock.Mock()
+        heat.resources.return_value = [
+            Resource(name, "", None, "CREATE_FAILED", f"WaitConditionFailure: Node {node} failed")
+            for name, node in (("kube_minions", "c-node-0"), ("kube_master_0", "c-master-0"))
+        ]
+        stack = StackState("1", "c", "CREATE", "FAILED", "", {})
+        self.assertEqual("Node c-master-0 failed", failures.explain(heat, stack))
+
 
 class Outputs(base.BaseTestCase):
     def test_missing_parts_and_nonsense_from_a_node_are_tolerated(self):

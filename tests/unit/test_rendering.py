@@ -12,6 +12,7 @@ from oslotest import base
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import (
     assets,
+    birth,
     bundle,
     credential_stack,
     group_stack,
@@ -146,6 +147,10 @@ class Templates(base.BaseTestCase):
         message = str(self.assertRaises(Refused, samples.stack, site=samples.site(ca_bundle=noise)))
         self.assertRegex(message, r"would be \d+ bytes.*65535.*openstack_ca_file")
 
+    def test_user_data_leaves_as_much_room_for_a_sites_cas_as_the_first_release_did(self):
+        for text in samples.stack().example_user_data.values():
+            self.assertLessEqual(birth.size(text, samples.DEFINITION), 54548)
+
     @samples.seeded(15)
     @given(
         st.text(st.characters(exclude_categories="CZ") | st.sampled_from(" \"'{}:#$"), min_size=1)
@@ -214,9 +219,8 @@ class Services(base.BaseTestCase):
         files = master_files(masters=3)
         peers = ",".join(f"test-0123abcd-master-{i}=https://10.0.0.{i + 3}:2380" for i in range(3))
         self.assertIn(f"--initial-cluster={peers}", runtime_spec(files, "etcd")["process"]["args"])
-        self.assertEqual(
-            3, files["exports/api-proxy/hostfs/etc/kubernetes/api-proxy/haproxy.cfg"].count(":6443")
-        )
+        proxy = files["exports/api-proxy/hostfs/etc/kubernetes/api-proxy/haproxy.cfg"]
+        self.assertEqual(3, proxy.count(":6443 check "))
 
     def test_node_restriction_stays_whatever_the_label_adds(self):
         arguments = runtime_spec(

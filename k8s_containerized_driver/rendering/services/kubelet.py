@@ -50,6 +50,8 @@ def _describe(
         "clusterDNS": [spec.dns_address],
         "clusterDomain": DNS_DOMAIN,
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
+        # From 1.35 on, kubelet would refuse a host that it can still run on.
+        "failCgroupV1": False,
         "failSwapOn": False,
         "providerID": s.PROVIDER_ID,
         "registerWithTaints": taints,

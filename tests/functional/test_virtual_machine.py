@@ -1,0 +1,103 @@
+"""A worker with a kernel of its own: cgroup v2, AppArmor, systemd-resolved and containerd 2."""
+
+from lab.build import programs
+from lab.machines.virtual_machine import SPARE_DISK
+from tests.functional import harness as h
+from tests.functional.host_checks import HostChecks
+
+DISK = f"/dev/disk/by-id/virtio-{SPARE_DISK}"
+
+
+def local_volume(node):
+    common = {
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": "local",
+        "volumeMode": "Filesystem",
+    }
+    here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
+    specs = {
+        "PersistentVolume": {
+            "capacity": {"storage": "1Gi"},
+            "local": {"path": DISK, "fsType": "ext4"},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}},
+        },
+        "PersistentVolumeClaim": {"resources": {"requests": {"storage": "1Gi"}}},
+    }
+    return [
+        {"apiVersion": "v1", "kind": kind, "metadata": {"name": "raw"}, "spec": common | spec}
+        for kind, spec in specs.items()
+    ]
+
+
+@h.slow
+class VirtualMachine(HostChecks, h.LabTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.cluster = cls.create("mixed", "k8s", "--timeout=60", nodes=0)
+        cls.cluster.expect("CREATE_COMPLETE")
+        group = ("nodegroup", "create", cls.cluster.uuid, "vm", "--image=node-vm")
+        cls.cluster.change(*group, expect=None)
+        cls.cluster.settle(3600)
+        cls.cluster.expect("UPDATE_COMPLETE")
+        (cls.master,), (cls.worker,) = cls.cluster.masters, cls.cluster.workers
+
+    def test_01_it_has_joined_with_what_namespaces_lack(self):
+        self.assertIn(self.worker, self.cluster.ready_nodes())
+        runtime = self.cluster.nodes()[self.worker]["status"]["nodeInfo"]["containerRuntimeVersion"]
+        self.assertIn(programs.CONTAINERD_2_VERSION[1:], runtime)
+        self.assertEqual("cgroup2fs", h.on(self.worker, "stat -f -c %T /sys/fs/cgroup"))
+        limits = "sysctl -n fs.inotify.max_user_instances net.netfilter.nf_conntrack_max"
+        self.assertEqual("8192\n262144", h.on(self.worker, limits))
+        self.assertIn("127.0.0.53", h.on(self.worker, "cat /etc/resolv.conf"))
+        self.assertEqual("", h.on(self.worker, "systemctl --failed --no-legend"))
+
+    def test_02_its_pods_are_confined_and_reach_a_service_on_another_node(self):
+        self.assertPodsTalk(self.cluster, self.master, self.worker)
+        profile = self.cluster.in_pod("client", "cat /proc/self/attr/current")
+        self.assertEqual("cri-containerd.apparmor.d (enforce)", profile)
+
+    def test_03_a_pod_that_passes_its_memory_limit_is_killed(self):
+        container = {
+            "name": "hungry",
+            "image": h.BUSYBOX,
+            "command": ["dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1"],
+            "resources": {"limits": {"memory": "64Mi"}},
+        }
+        spec = {"nodeName": self.worker, "restartPolicy": "Never", "containers": [container]}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "hungry"}, "spec": spec}
+        self.cluster.apply(pod)
+        self.cluster.kubectl(
+            "wait", "pod/hungry", "--for=jsonpath={.status.phase}=Failed", "--timeout=240s"
+        )
+        (status,) = self.cluster.objects("pod", "hungry")["status"]["containerStatuses"]
+        self.assertEqual("OOMKilled", status["state"]["terminated"]["reason"])
+
+    def test_04_a_local_volume_on_a_raw_disk_is_formatted_and_mounted(self):
+        self.assertEqual("", h.on(self.worker, f"blkid {DISK} || true"))
+        self.cluster.apply(*local_volume(self.worker))
+        pod = h.web_pod_spec()
+        pod["containers"][0]["volumeMounts"] = [{"name": "raw", "mountPath": "/raw"}]
+        volumes = [{"name": "raw", "persistentVolumeClaim": {"claimName": "raw"}}]
+        self.cluster.start_pod("keeper", self.worker, volumes=volumes, **pod)
+        self.cluster.in_pod("keeper", "echo kept >/raw/note && sync")
+        self.assertRegex(
+            self.cluster.in_pod("keeper", "grep /raw /proc/mounts"), "^/dev/vd. .* ext4"
+        )
+
+    def test_40_it_comes_back_after_a_reboot(self):
+        def boot_id():
+            return self.cluster.nodes()[self.worker]["status"]["nodeInfo"]["bootID"]
+
+        before = boot_id()
+        h.on(self.worker, "systemctl reboot", h.attempt)
+        h.eventually("the next boot", lambda: boot_id() != before, 900)
+        note = h.eventually("the pod", lambda: self.cluster.in_pod("keeper", "cat /raw/note"), 600)
+        self.assertEqual("kept", note)
+        download = "timeout 10 wget -q -O - web:8080"
+        self.assertEqual(
+            "web", h.eventually("DNS", lambda: self.cluster.in_pod("client", download), 300)
+        )
+        self.assertIn(self.worker, self.cluster.ready_nodes())
+        rules = h.on(self.worker, "iptables -t mangle -S POSTROUTING")
+        self.assertIn("-d 169.254.169.254/32 -j DROP", rules)

@@ -1,0 +1,151 @@
+"""A node waits out a fault that can pass, and reports at once one that cannot."""
+
+import json
+import re
+import subprocess
+import time
+
+from oslotest import base
+
+from k8s_containerized_driver.rendering import assets, birth, roles
+from lab import layout
+from tests.unit import samples
+from tests.unit.fragment_base import FragmentTest
+
+LIB = layout.CHECKOUT / "fragments/lib"
+ETCD_USAGE = [
+    "Usage:",
+    "  etcd [flags]",
+    "    Configures log level. Only supports debug, info, warn, error, panic, or fatal.",
+    '    Configure "fatal" errors, or level=error.',
+    "CAUTIOUS with unsafe flag! It may break the guarantees given by the consensus protocol!",
+]
+
+
+class Steps(FragmentTest):
+    def test_a_step_is_tried_again_after_an_unforeseen_failure(self):
+        once = '[[ -e $STATE/tried ]] || { touch "$STATE/tried"; false; }'
+        self.assertEqual("SUCCESS", self.run_steps(one=once)["status"])
+
+    def test_a_step_is_not_tried_again_after_a_lasting_fault(self):
+        self.run_steps(one='echo try >>"$STATE/tries"; fail "no such image"')
+        self.assertEqual("try\n", (self.root / "state/tries").read_text())
+
+    def test_a_lasting_fault_ends_the_waits_beside_it(self):
+        each = 'each() { [[ $1 == slow ]] || fail "no such image"; wait_until deadline it false; }'
+        reason = self.run_steps(one=f"{each}; in_parallel each slow missing")["reason"]
+        self.assertEqual("Node n0 failed at step one: no such image", reason)
+
+    def test_a_worker_that_runs_out_of_time_names_the_master(self):
+        self.set(role="worker", api_proxy="https://127.0.0.1:9", master_names=["c-master-0"])
+        self.fake("systemctl", "true")
+        step = 'source "$BUNDLE/fragments/lib/kubernetes.sh"; wait_until 0 flannel false'
+        self.assertRegex(
+            self.run_steps(one=step)["reason"],
+            r"one: the API server on c-master-0 is not ready \(curl: .*\), so the node waited",
+        )
+
+    def test_a_node_label_cannot_pass_for_a_setting(self):
+        settings = self.bundle / "settings.json"
+        group = {"group": {"labels": {"report_by": "ops", "heat_url": "http://127.0.0.1:9"}}}
+        for indent in (1, 2):
+            settings.write_text(json.dumps(group | json.loads(settings.read_text()), indent=indent))
+            self.cloud.signals.clear()
+            self.assertEqual("SUCCESS", self.run_steps(one="seconds_left")["status"])
+
+
+class Signals(FragmentTest):
+    def test_wc_notify_outlasts_a_long_outage(self):
+        self.fake("sleep", f'echo "$1" >>{self.root}/slept')
+        self.cloud.outages += [503] * 18
+        self.assertEqual(0, self.command("wc_notify", "SUCCESS", "fine").returncode)
+        self.assertGreater(sum(map(int, (self.root / "slept").read_text().split())), 400)
+
+    def test_a_signal_that_a_reboot_cut_short_is_sent_without_running_the_steps_again(self):
+        self.write(self.bundle / "steps", "one\n")
+        self.write(self.bundle / "fragments/steps/one.sh", f"echo ran >>{self.root}/ran; exit 70")
+        self.fake("sleep", "kill $PPID")
+        self.cloud.outages.append(503)
+        self.command("run-steps")
+        self.assertEqual([], self.cloud.signals)
+        self.command("run-steps")
+        self.assertEqual(["FAILURE"], [signal["status"] for _, signal in self.cloud.signals])
+        self.assertEqual("ran\n", (self.root / "ran").read_text())
+
+
+class Pulls(FragmentTest):
+    def pull(self, said):
+        """Returns the status of a node whose first pull says that, and whose second works."""
+        marker = self.root / str(time.time_ns())
+        script = f"[ -e {marker} ] && exit; touch {marker}; echo 'error: {said}'; exit 70"
+        self.write(self.bundle / "fragments/bin/system-container", f"#!/bin/sh\n{script}\n")
+        self.cloud.signals.clear()
+        return self.run_steps(one='source "$BUNDLE/fragments/lib/services.sh"; pull a')["status"]
+
+    def test_only_an_answer_that_would_not_change_fails_a_pull(self):
+        for said, status in (
+            ("dial tcp 192.0.2.1:443: connect: connection refused", "SUCCESS"),
+            ("unexpected status from HEAD request: 429 Too Many Requests", "SUCCESS"),
+            ("lookup reg.example on 127.0.0.53:53: server misbehaving", "SUCCESS"),
+            ("lookup reg.example on 127.0.0.53:53: no such host", "FAILURE"),
+            ("reg.example/a:1: not found", "FAILURE"),
+            ("http: server gave HTTP response to HTTPS client", "FAILURE"),
+        ):
+            self.assertEqual(status, self.pull(said), said)
+
+
+class Exits(base.BaseTestCase):
+    def reasons(self, *runs):
+        entries = [
+            {"_STREAM_ID": f"{9 - number}", "__REALTIME_TIMESTAMP": f"{number}", "MESSAGE": line}
+            for number, lines in enumerate(runs)
+            for line in lines
+        ]
+        command = ["jq", "--slurp", "--raw-output", "--from-file", LIB / "exit-reasons.jq"]
+        text = "\n".join(map(json.dumps, entries))
+        return subprocess.check_output(command, input=text, text=True).splitlines()
+
+    def test_the_reason_is_the_error_and_not_the_usage_text(self):
+        bad_flag = "flag provided but not defined: -no-such"
+        lost = 'E1227 13:00:00.1 1 controllermanager.go:368] "leaderelection lost"'
+        self.assertEqual(
+            [bad_flag, lost, "no such luck", "E1227 failed err=< no iptables >"],
+            self.reasons(
+                [bad_flag, *ETCD_USAGE],
+                ["E1227 12:59:00.1 1 earlier", lost, "I1227 13:00:00.2 1 Shutting down", [255]],
+                ["starting", "no such luck", ""],
+                ["E1227 failed err=<", "\tno iptables", " >"],
+            ),
+        )
+
+    def test_only_an_exit_for_want_of_something_else_can_pass(self):
+        for reason, passes in (
+            ('E1227 1 controllermanager.go:368] "leaderelection lost"', True),
+            ("F1227 1 instance.go:232] Error creating leases: context deadline exceeded", True),
+            ('E1227 1 main.go:367] failed to acquire lease: node "n" pod cidr not assigned', True),
+            ('Error: Get "https://127.0.0.1:6444/api": EOF', True),
+            ("Error: unknown flag: --no-such-timeout", False),
+            ('Error: invalid argument "x" for "--request-timeout" flag', False),
+            ('E1227 1 server.go:134] err="iptables is not available on this host"', False),
+            ("", False),
+        ):
+            script = f'set -o pipefail; source {LIB}/units.sh; can_pass "$0"'
+            self.assertEqual(passes, not subprocess.call(["bash", "-c", script, reason]), reason)
+
+
+class Deadlines(base.BaseTestCase):
+    def test_no_step_of_a_create_has_a_wait_of_its_own_length(self):
+        for step in roles.MASTER.bootstrap:
+            self.assertNotRegex(assets.fragment(f"steps/{step}.sh"), r"wait_until \d", step)
+
+    def test_masters_give_up_first_and_all_just_before_heat(self):
+        for minutes, expected in ((60, [3510, 3540]), (1, [45, 50])):
+            found = [birth.deadlines(samples.NOW, minutes, r) for r in (roles.MASTER, roles.WORKER)]
+            self.assertEqual(expected, [each["report_by"] - each["issued_at"] for each in found])
+
+    def test_the_api_proxy_never_drops_its_last_master(self):
+        for masters in (1, 3):
+            files = samples.unpack(samples.stack(masters=masters).files["kubeminion.bundle"])
+            config = files["exports/api-proxy/hostfs/etc/kubernetes/api-proxy/haproxy.cfg"]
+            unchecked = re.findall(r"(?m)^ +server \S+ \$\{MASTER_(\d)\}:6443(?: backup)?$", config)
+            self.assertEqual([str(index) for index in range(masters)], unchecked)
