@@ -37,7 +37,9 @@ def _build() -> None:
     shutil.copytree(debian.VM_DOWNLOADS, TREE / "tmp/packages")
     # The kernel has ext4 built in, but not the driver of the disk.
     script = """
-        DEBIAN_FRONTEND=noninteractive dpkg --install /tmp/packages/*.deb
+        mount -t proc proc /proc
+        export DEBIAN_FRONTEND=noninteractive
+        apt-get install --yes --no-install-recommends /tmp/packages/*.deb
         rm -r /tmp/packages /boot/initrd.img-*
         mktirfs -m no -M no --include-modules=virtio_blk -o /boot/initrd $(ls /usr/lib/modules)
         systemctl enable systemd-networkd

@@ -1,0 +1,29 @@
+---
+fixes:
+  - |
+    kube-proxy and flannel run from their upstream images, whose iptables wrappers could not work on
+    a read-only root. No cluster with the default images could come up.
+  - |
+    Nodes work with containerd 2.2.0 and 2.2.1 and with CNI plugins 0.9.1, which Ubuntu ships. On
+    containerd 2 they pull only their own platform.
+  - |
+    A hostPath, a subPath or a local volume works at any path of the host, and on a raw disk.
+  - |
+    A slow master, or a registry or Heat that is away, no longer fails a create before the cluster's
+    timeout. A reason names the root cause, and a node's API proxy never drops its last master.
+  - |
+    Pods may open 1,048,576 files. Nodes raise the inotify limits and size the connection tracking
+    table.
+  - |
+    A node label such as ``report_by=ops`` no longer breaks the masters' jobs.
+security:
+  - |
+    kubelet does not start until the metadata service is blocked.
+upgrade:
+  - |
+    The nodes of an existing cluster get these fixes at its next upgrade, which may keep its
+    ``kube_tag``. That upgrade restarts containerd, but not the pods.
+  - |
+    kubelet now runs the host's mount helpers, as under kubeadm. For NFS volumes, install
+    ``nfs-common`` in the host image before you upgrade. A kubelet image needs ``sh``, ``readlink``
+    and ``nsenter``, which the default image and the default base of ``images build`` have.
