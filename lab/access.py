@@ -3,7 +3,7 @@
 import os
 from typing import NoReturn
 
-from lab import accounts, catalog, layout, services, state
+from lab import accounts, catalog, layout, options, services, state
 from lab.machines import cgroups, record, virtual_machine
 from lab.network import fabric
 from lab.processes import LabError, wait_for
@@ -13,14 +13,14 @@ NODE_ENVIRONMENT = ("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "H
 POWER = {
     "on": ("os-start", "ACTIVE"),
     "off": ("os-stop", "SHUTOFF"),
-    "cut": ("lab-cut", "SHUTOFF"),
+    "cut": ("os-stop", "SHUTOFF"),
 }
 FREEZER = {"freeze": True, "thaw": False}
 
 
 def status() -> str:
     state.enter_network()
-    if silent := [service.name for service in services.ALWAYS if not service.answers()]:
+    if silent := [service.name for service in services.expected() if not service.answers()]:
         raise LabError(f"The lab is broken: no answer from {', '.join(silent)}. See {layout.LOGS}.")
     return f"The lab is up.\n{state.SETTINGS.read_text()}logs: {layout.LOGS}"
 
@@ -32,7 +32,7 @@ def as_member(command: list[str]) -> NoReturn:
     environment["LAB_REGISTRY"] = catalog.registry()
     # For `k8s-containerized check`.
     for name in ("magnum", "heat"):
-        environment[f"{name.upper()}_CONFIG_FILE"] = str(layout.CONFIGS / f"{name}.conf")
+        environment[f"{name.upper()}_CONFIG_FILE"] = str(layout.config_of(name))
     # `openstack coe cluster config` fails without it, and a CI job has no login shell.
     environment.setdefault("SHELL", "/bin/sh")
     if ca_file := catalog.ca_file():
@@ -69,8 +69,10 @@ def power(name: str, switch: str) -> None:
             raise LabError(f"{name} is off, or is not a server in namespaces.")
         cgroups.freeze(server.id, FREEZER[switch])
         return
-    admin = accounts.session(accounts.ADMIN)
-    url = f"{layout.STANDINS}/compute/v2.1/servers/{record.find(name).id}"
+    if options.current().instant:
+        raise LabError("The servers of a lab with --instant have no power switch.")
+    admin, found = accounts.session(accounts.ADMIN), record.find(name)
+    url = f"{catalog.api('nova')}/servers/{found.id}"
     action, wanted = POWER[switch]
 
     def settled() -> str | None:
@@ -80,9 +82,12 @@ def power(name: str, switch: str) -> None:
         return None if server["OS-EXT-STS:task_state"] else str(server["status"])
 
     wait_for(f"{name} to finish what it is doing", settled, 150)
+    if switch == "cut":
+        found.power_cut.touch()
     if settled() != wanted:
         admin.post(f"{url}/action", json={action: None})
         wait_for(f"{name} to be {wanted}", lambda: settled() == wanted, 150)
+    found.power_cut.unlink(missing_ok=True)
 
 
 def control_service(name: str, action: str) -> NoReturn:

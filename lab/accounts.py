@@ -26,6 +26,10 @@ class Account:
 
 ADMIN = Account("admin", "admin")
 MEMBER = Account("demo", "demo")
+# The same user, in a project with room for many clusters. `demo` keeps every default quota.
+LARGE = Account("demo", "large")
+# The login of all the other services.
+CLOUD = Account("cloud", "service")
 HEAT = Account("heat", "service")
 MAGNUM = Account("magnum", "service")
 HEAT_DOMAIN = "heat"

@@ -6,18 +6,35 @@ the servers' reach, Keystone's without a version, and with a second region that 
 
 from lab import layout, options, tls
 
-SERVICES = {
-    ("heat", "orchestration"): f"{layout.HEAT}/v1/%(project_id)s",
-    ("magnum", "container-infra"): f"{layout.MAGNUM}/v1",
-    ("nova", "compute"): f"{layout.STANDINS}/compute/v2.1",
-    ("neutron", "network"): f"{layout.STANDINS}/network",
-    ("cinder", "volumev3"): f"{layout.STANDINS}/volume/v3/%(project_id)s",
-    ("octavia", "load-balancer"): f"{layout.STANDINS}/load-balancer",
-    ("glance", "image"): f"{layout.STANDINS}/image",
+# Each service's type, and the path of its endpoint.
+TYPES = {
+    "heat": ("orchestration", "/v1/%(project_id)s"),
+    "magnum": ("container-infra", "/v1"),
+    "nova": ("compute", "/v2.1"),
+    "placement": ("placement", ""),
+    "neutron": ("network", ""),
+    "glance": ("image", ""),
+    "cinder": ("volumev3", "/v3"),
+    "octavia": ("load-balancer", ""),
+    "barbican": ("key-manager", ""),
 }
+STOOD_IN_FOR = ("nova", "neutron", "glance")
 INTERFACES = {"public": layout.CLOUD_ADDRESS, "internal": layout.INTERNAL_ADDRESS}
 OTHER_REGION = "Elsewhere"
 NOTHING_THERE = f"https://{layout.CLOUD_ADDRESS}:9"
+
+
+def services() -> list[str]:
+    chosen = options.current()
+    return ["heat", "magnum", *(STOOD_IN_FOR if chosen.instant else chosen.real_services)]
+
+
+def api(name: str) -> str:
+    """Returns a service's endpoint, without TLS."""
+    roots = layout.REAL | {"heat": layout.HEAT, "magnum": layout.MAGNUM}
+    if options.current().instant:
+        roots |= {each: f"{layout.STANDINS}/{each}" for each in STOOD_IN_FOR}
+    return roots[name] + TYPES[name][1]
 
 
 def listed(url: str, interface: str = "public") -> str:

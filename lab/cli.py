@@ -6,14 +6,16 @@ import sys
 
 from lab import access, services
 from lab.machines import record
-from lab.options import Options
+from lab.options import EXTRAS, Options
 from lab.processes import LabError, say
 
 
 def add_options(up: argparse.ArgumentParser) -> None:
     up.add_argument("--magnum", metavar="VERSION", default="23", help="20, 21, 22 or 23 (default)")
-    up.add_argument("--instant", action="store_true", help="servers answer at once, boot nothing")
+    up.add_argument("--instant", action="store_true", help="stand-in APIs, and no server boots")
     up.add_argument("--tls", action="store_true", help="every endpoint behind a private CA's TLS")
+    text = f"also run these services: any of {','.join(EXTRAS)}"
+    up.add_argument("--with", dest="extras", action="append", metavar="SERVICES", help=text)
     text = "mirror the driver's default images (or those under PREFIX), and boot those"
     up.add_argument("--upstream-images", nargs="?", const="", metavar="PREFIX", help=text)
 
@@ -23,7 +25,13 @@ def options_of(arguments: argparse.Namespace) -> Options:
     from lab.build import magnum
 
     number = magnum.number(arguments.magnum)
-    return Options(number, arguments.instant, arguments.tls, arguments.upstream_images)
+    extras = set(" ".join(arguments.extras or []).lower().replace(",", " ").split())
+    if unknown := extras - set(EXTRAS):
+        raise LabError(f"--with takes {', '.join(EXTRAS)}, and not {', '.join(sorted(unknown))}.")
+    if extras and arguments.instant:
+        raise LabError("--with needs the real Nova and Neutron, so it cannot go with --instant.")
+    chosen = [name for name in EXTRAS if name in extras]
+    return Options(number, arguments.instant, arguments.tls, arguments.upstream_images, chosen)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -32,6 +40,8 @@ def parser() -> argparse.ArgumentParser:
     add_options(verbs.add_parser("up", help="build what is missing, and start the lab"))
     verbs.add_parser("status", help="exit with 0 only if the lab is up")
     verbs.add_parser("down", help="stop the lab; its clusters are lost")
+    driver = verbs.add_parser("driver", help="put another driver into the running lab")
+    driver.add_argument("revision", nargs="?", help="a git revision; by default, the checkout")
     member = verbs.add_parser("exec", help="run a command as a member of the project `demo`")
     node = verbs.add_parser("node", help="run a command as root on a server")
     power = verbs.add_parser("power", help="switch a server on or off, cut its power, or freeze it")
@@ -77,6 +87,8 @@ def dispatch(arguments: argparse.Namespace) -> None:
 
         if arguments.verb == "up":
             lifecycle.up(options_of(arguments))
+        elif arguments.verb == "driver":
+            lifecycle.change_driver(arguments.revision)
         else:
             lifecycle.down()
 

@@ -1,28 +1,24 @@
-"""The configuration files of Keystone, Heat, Magnum, the registries and the proxy."""
+"""The configuration files of the OpenStack services, the registries and the proxy."""
 
 import configparser
 import json
-from pathlib import Path
 
-from lab import accounts, catalog, layout, options, tls
+from lab import accounts, catalog, databases, layout, options, tls
 from lab.build import images, upstream_images
-
-Sections = dict[str, dict[str, object]]
-
-
-def path(service: str) -> Path:
-    return layout.CONFIGS / f"{service}.conf"
+from lab.layout import config_of as path
+from lab.real import configs as real
+from lab.real.configs import Sections
 
 
 def write_all() -> None:
     layout.CONFIGS.mkdir()
-    for name, sections in (("keystone", _keystone()), ("heat", _heat()), ("magnum", _magnum())):
+    settings = {"keystone": _keystone(), "heat": _heat(), "magnum": _magnum()}
+    for name in options.current().real_services:
+        settings[name] = real.sections(name, _service_login(accounts.CLOUD))
+        settings[name]["keystone_authtoken"] = _token_check(accounts.CLOUD)
+    for name, sections in settings.items():
         sections.setdefault("DEFAULT", {})["transport_url"] = "fake:/"
-        socket = layout.DATABASE / "socket"
-        # Unless TLS is off, PyMySQL reads all of the host's CAs for each new connection.
-        query = f"unix_socket={socket}&charset=utf8&ssl_disabled=true"
-        url = f"mysql+pymysql://root@localhost/{name}?{query}"
-        sections["database"] = {"connection": url}
+        sections["database"] = {"connection": databases.url(name)}
         sections["oslo_middleware"] = {"enable_proxy_headers_parsing": True}
         parser = configparser.RawConfigParser()
         parser.read_dict(sections)
@@ -64,7 +60,7 @@ def _service_login(account: accounts.Account) -> dict[str, object]:
 
 def _token_check(account: accounts.Account) -> dict[str, object]:
     where = {"interface": "internal", "www_authenticate_uri": account.login("internal")["auth_url"]}
-    return _service_login(account) | where
+    return _service_login(account) | where | {"region_name": layout.REGION}
 
 
 def _client() -> dict[str, object]:
@@ -101,6 +97,9 @@ def _magnum() -> Sections:
         # Servers see the host's disk, whose fullness says nothing about them.
         "kubelet_options": "--eviction-hard=memory.available<100Mi --image-gc-high-threshold=100",
     }
+    chosen = options.current()
+    # Without these, the in-tree driver asks Cinder, which --instant does not have.
+    kinds = ("boot", "docker", "etcd") if chosen.instant else ()
     return {
         # At debug level, so that the tests can show that even then no secret is logged.
         "DEFAULT": {
@@ -110,12 +109,16 @@ def _magnum() -> Sections:
         },
         "api": {"api_paste_config": layout.MAGNUM_VENV / "etc/magnum/api-paste.ini"},
         "kubernetes": {"health_polling_interval": 15},
-        "certificates": {"cert_manager_type": "x509keypair"},
+        "certificates": {
+            "cert_manager_type": "barbican" if "barbican" in chosen.extras else "x509keypair"
+        },
+        "cinder": {f"default_{kind}_volume_type": layout.VOLUME_TYPES[0] for kind in kinds},
         "cluster": {"temp_cache_dir": layout.RUN / "magnum-certificates"},
         "drivers": _trusting("openstack_ca_file"),
         "keystone_auth": _service_login(accounts.MAGNUM),
         "keystone_authtoken": _token_check(accounts.MAGNUM),
         **{f"{name}_client": _client() for name in ("cinder", "glance", "neutron", "nova")},
+        "barbican_client": {"endpoint_type": "internalURL", "region_name": layout.REGION},
         "trust": {
             "trustee_domain_name": accounts.TRUSTEE_DOMAIN,
             "trustee_domain_admin_name": accounts.TRUSTEE_DOMAIN_ADMIN,

@@ -7,9 +7,9 @@ import shlex
 import sys
 import time
 
-from lab import cli, layout, options
+from lab import accounts, cli, layout, options
 from lab.machines import record
-from lab.processes import LabError, run, say
+from lab.processes import LabError, run, say, wait_for
 
 NAME = "demo"
 KUBECONFIG = layout.RUN / "demo" / "config"
@@ -35,7 +35,8 @@ def openstack(*arguments: str) -> str:
 
 
 def status() -> str | None:
-    clusters = json.loads(run("openstack", "coe", "cluster", "list", "--format=json"))
+    """Asks Magnum itself, since the client takes seconds of CPU time to start."""
+    clusters = accounts.session().get(f"{layout.MAGNUM}/v1/clusters").json()["clusters"]
     return next((str(each["status"]) for each in clusters if each["name"] == NAME), None)
 
 
@@ -53,9 +54,8 @@ def wait_for_cluster() -> None:
     # Magnum's own timeout ends this loop.
     shown: dict[str, int] = {}
     while (state := status()) and state.endswith("_IN_PROGRESS"):
-        for _ in range(8):
-            follow_consoles(shown)
-            time.sleep(1)
+        follow_consoles(shown)
+        time.sleep(1)
     if state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
         reason = openstack("coe", "cluster", "show", NAME, "-f", "value", "-c", "status_reason")
         raise LabError(f"The cluster is {state}: {reason}`tools/lab down` clears it away.")
@@ -93,6 +93,7 @@ def main(flags: list[str]) -> None:
     if not status():
         size = ("--master-count", "1", "--node-count", "2", "--timeout", "15")
         openstack("coe", "cluster", "create", NAME, "--cluster-template", "k8s", *size)
+        wait_for("Magnum to list the cluster", status, 60)
     wait_for_cluster()
     KUBECONFIG.parent.mkdir(exist_ok=True)
     openstack("coe", "cluster", "config", NAME, "--force", "--dir", str(KUBECONFIG.parent))

@@ -20,6 +20,7 @@ RUN = HOME / "run"
 SERVERS = RUN / "servers"
 CONFIGS = RUN / "etc"
 DATABASE = RUN / "mariadb"
+STATE = RUN / "state"
 CLIENTS = RUN / "bin"
 # A link to the virtualenv of the release that runs.
 MAGNUM_VENV = RUN / "magnum"
@@ -33,7 +34,14 @@ INTERNAL_ADDRESS = "198.19.0.1"
 KEYSTONE = f"http://{CLOUD_ADDRESS}:5000"
 HEAT = f"http://{CLOUD_ADDRESS}:8004"
 MAGNUM = f"http://{CLOUD_ADDRESS}:9511"
-STANDINS = f"http://{CLOUD_ADDRESS}:8774"
+REAL = {
+    name: f"http://{CLOUD_ADDRESS}:{port}"
+    for name, port in (
+        *(("placement", 8778), ("glance", 9292), ("neutron", 9696), ("nova", 8774)),
+        *(("cinder", 8776), ("octavia", 9876), ("barbican", 9311)),
+    )
+}
+STANDINS = f"http://{CLOUD_ADDRESS}:8080"
 DEBIAN_MIRROR = f"{STANDINS}/debian"
 REGISTRY = f"{CLOUD_ADDRESS}:4000"
 # It starts each run empty.
@@ -41,9 +49,15 @@ SPARE_REGISTRY = f"{CLOUD_ADDRESS}:4001"
 PROXY = f"{CLOUD_ADDRESS}:3128"
 PROXY_LOGIN = ("tenant", "pa$$word%1")
 REGION = "RegionOne"
+ZONES = ("nova", "other")
+VOLUME_TYPES = ("standard", "fast")
 
 # Every account's. Only root can enter the namespace where it is of use.
 PASSWORD = "lab-password"
+
+
+def config_of(service: str) -> Path:
+    return CONFIGS / f"{'glance-api' if service == 'glance' else service}.conf"
 
 
 def module_command(module: str, *arguments: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -13,10 +14,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lab import host, layout, services, state
-from lab.build import debian, driver, images, magnum, programs, upstream_images
+from lab.build import debian, driver, images, magnum, programs, python, upstream_images
 from lab.machines import cgroups, record
 from lab.options import Options
-from lab.processes import LabError, say, wait_for
+from lab.processes import LabError, run, say, wait_for
 
 
 def up(options: Options) -> None:
@@ -47,11 +48,30 @@ def wanted_settings(options: Options) -> list[str]:
         origin = f"the defaults, from {options.upstream_images or 'their public registries'}"
     return [
         f"magnum: {magnum.RELEASES[options.magnum].version}",
-        f"driver: built from source {driver.source_fingerprint()[:12]}",
+        _driver_setting(driver.source_fingerprint()),
+        f"real services: {', '.join(['keystone', 'heat', 'magnum', *options.real_services])}",
         f"servers: {'stand-ins that answer at once' if options.instant else 'booted'}",
         f"endpoints: {'behind TLS from a private CA' if options.tls else 'plain HTTP'}",
         f"container images: {origin}",
     ]
+
+
+def _driver_setting(fingerprint: str) -> str:
+    return f"driver: built from source {fingerprint[:12]}"
+
+
+def change_driver(revision: str | None) -> None:
+    """Installs a revision's driver, or the checkout's, in the running lab, and restarts Magnum."""
+    with _one_at_a_time():
+        inside = ("nsenter", f"--target={state.running_supervisor()}", "--net", "--mount", "--pid")
+        venv = layout.MAGNUM_VENV.resolve()
+        found = driver.install(venv) if revision is None else driver.install_revision(venv, revision)
+        settings = re.sub("(?m)^driver: .*", _driver_setting(found), state.SETTINGS.read_text())
+        state.SETTINGS.write_text(settings)
+        for action in ("kill", "start"):
+            command = layout.module_command("lab.services", "magnum", action)
+            run(*inside, *command, env=services.environment())
+    say(f"Magnum now runs the driver of {revision or 'the checkout'}.")
 
 
 def down() -> None:
@@ -77,9 +97,14 @@ def _build(options: Options) -> Path:
         if options.upstream_images is None:
             images.fetch_programs()
 
+    def install_packages() -> Path:
+        if options.real_services:
+            python.install_real_services()
+        return magnum.environment(options.magnum)
+
     builds = (debian.build_node_tree, debian.build_programs_tree, fetch_programs)
     with ThreadPoolExecutor() as pool:
-        venv = pool.submit(magnum.environment, options.magnum)
+        venv = pool.submit(install_packages)
         for task in [pool.submit(build) for build in builds]:
             task.result()
     if options.upstream_images is not None:

@@ -1,12 +1,14 @@
 """What `tools/lab up` was asked for, kept for the processes of that run."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lab import layout
 
 FILE = layout.RUN / "options.json"
 NEWEST_MAGNUM = 23
+EXTRAS = ("cinder", "octavia", "barbican")
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,13 @@ class Options:
     tls: bool = False
     # The prefix to mirror the default images from: empty for their public registries.
     upstream_images: str | None = None
+    # Those of EXTRAS that run.
+    extras: Sequence[str] = ()
+
+    @property
+    def real_services(self) -> list[str]:
+        """Those beside Keystone, Heat and Magnum."""
+        return [] if self.instant else ["placement", "glance", "neutron", "nova", *self.extras]
 
     def save(self) -> None:
         FILE.write_text(json.dumps(vars(self)))

@@ -17,15 +17,18 @@ def identities() -> None:
     keystone = client.Client(session=accounts.session(accounts.ADMIN), interface="public")
     keystone.roles.create("heat_stack_user")
     roles = {role.name: role for role in keystone.roles.list()}
-    projects = {name: keystone.projects.create(name, "default") for name in ("service", "demo")}
-    for account, granted in (
-        (accounts.HEAT, ("admin", "service")),
-        (accounts.MAGNUM, ("admin", "service")),
-        (accounts.MEMBER, ("member",)),
-    ):
-        user = keystone.users.create(account.user, domain="default", password=layout.PASSWORD)
-        for role in granted:
-            keystone.roles.grant(roles[role], user=user, project=projects[account.project])
+    names = ("service", "demo", "large")
+    projects = {name: keystone.projects.create(name, "default") for name in names}
+    members = (accounts.MEMBER, accounts.LARGE)
+    everyone = (accounts.HEAT, accounts.MAGNUM, accounts.CLOUD, *members)
+    users = {
+        name: keystone.users.create(name, domain="default", password=layout.PASSWORD)
+        for name in {account.user for account in everyone}
+    }
+    for account in everyone:
+        holder = {"user": users[account.user], "project": projects[account.project]}
+        for role in ("member",) if account in members else ("admin", "service"):
+            keystone.roles.grant(roles[role], **holder)
     for name, admin in (
         (accounts.HEAT_DOMAIN, accounts.HEAT_DOMAIN_ADMIN),
         (accounts.TRUSTEE_DOMAIN, accounts.TRUSTEE_DOMAIN_ADMIN),
@@ -41,8 +44,8 @@ def _endpoints(keystone: client.Client) -> None:
     """Keystone's own are there from its bootstrap."""
     if elsewhere := options.current().tls:
         keystone.regions.create(catalog.OTHER_REGION)
-    for (name, kind), url in catalog.SERVICES.items():
-        service = keystone.services.create(name, type=kind)
+    for name in catalog.services():
+        service, url = keystone.services.create(name, type=catalog.TYPES[name][0]), catalog.api(name)
         for interface in catalog.INTERFACES:
             regions = {catalog.OTHER_REGION: catalog.NOTHING_THERE} if elsewhere else {}
             for region, listed in (
@@ -51,8 +54,8 @@ def _endpoints(keystone: client.Client) -> None:
                 keystone.endpoints.create(service, listed, interface=interface, region=region)
 
 
-def cluster_templates() -> None:
-    member = accounts.session(accounts.MEMBER)
+def cluster_templates(account: accounts.Account) -> None:
+    member = accounts.session(account)
     for name, (image, kube_tag) in TEMPLATES.items():
         template = {
             "name": name,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from lab import layout, tls
+from lab import layout, options, tls
 from lab.build.debian import PROGRAMS_TREE
 from lab.processes import LabError, last_lines, wait_for
 
@@ -80,7 +80,8 @@ def environment() -> dict[str, str]:
 
 
 def _openstack(name: str, url: str, venv: Path = layout.VENV) -> Service:
-    _, *arguments = layout.module_command("lab.serving", name, str(layout.CONFIGS / f"{name}.conf"))
+    module = "lab.real.serving" if name in layout.REAL else "lab.serving"
+    _, *arguments = layout.module_command(module, name, str(layout.config_of(name)))
     return Service(name, (str(venv / "bin/python"), *arguments), url)
 
 
@@ -120,10 +121,16 @@ KEYSTONE = _openstack("keystone", layout.KEYSTONE)
 HEAT = _openstack("heat", layout.HEAT)
 MAGNUM = _openstack("magnum", layout.MAGNUM, layout.MAGNUM_VENV)
 STANDINS = Service("stand-ins", tuple(layout.module_command("lab.standins.app")), layout.STANDINS)
-ALWAYS = (MARIADB, REGISTRY, SPARE_REGISTRY, PROXY, KEYSTONE, HEAT, MAGNUM, STANDINS)
-# The stand-ins are not among them: their records are in memory.
+REAL = {name: _openstack(name, url) for name, url in layout.REAL.items()}
+# Nova's back end and the stand-ins keep their servers in memory, so they cannot start again.
 RESTARTABLE = {service.name: service for service in (REGISTRY, TLS, KEYSTONE, HEAT, MAGNUM)}
 ACTIONS = ("kill", "start", "pause", "resume")
+
+
+def expected() -> list[Service]:
+    always = [MARIADB, REGISTRY, SPARE_REGISTRY, PROXY, KEYSTONE, HEAT, MAGNUM, STANDINS]
+    return always + [REAL[name] for name in options.current().real_services]
+
 
 if __name__ == "__main__":
     getattr(RESTARTABLE[sys.argv[1]], sys.argv[2])()

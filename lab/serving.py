@@ -32,6 +32,12 @@ def serve(application: Any, url: str) -> None:
     wsgi.Server(_address(url), application, **limits).safe_start()
 
 
+def use_threads() -> None:
+    from oslo_service import backend
+
+    backend.init_backend(backend.BackendType.THREADING)
+
+
 def keystone() -> None:
     from keystone.wsgi.api import application
 
@@ -39,9 +45,7 @@ def keystone() -> None:
 
 
 def heat() -> None:
-    from oslo_service import backend
-
-    backend.init_backend(backend.BackendType.THREADING)
+    use_threads()
     application = importlib.import_module("heat.wsgi.api").application
     importlib.import_module("heat.engine.service").EngineService("lab", "engine").start()
     serve(application, layout.HEAT)

@@ -35,10 +35,15 @@ def supervisor_pid() -> int | None:
     return pid if _identity(pid) == recorded else None
 
 
-def enter_network() -> int:
-    """Moves this thread into the lab's network, and returns the supervisor's process ID."""
+def running_supervisor() -> int:
     pid = supervisor_pid()
     if not pid or not READY.exists():
         raise LabError("The lab is down. Start it with: tools/lab up")
+    return pid
+
+
+def enter_network() -> int:
+    """Moves this thread into the lab's network, and returns the supervisor's process ID."""
+    pid = running_supervisor()
     linux.join_network(Path(f"/proc/{pid}/ns/net"))
     return pid

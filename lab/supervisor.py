@@ -4,36 +4,28 @@ import os
 import secrets
 import signal
 import sys
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
-import pymysql
+from cryptography.fernet import Fernet
 
-from lab import catalog, configs, layout, options, seed, services, state, tls
+from lab import accounts, catalog, configs, databases, layout, options, seed, services, state, tls
 from lab.build import image_contents, images, oci, upstream_images
 from lab.build.debian import PROGRAMS_TREE
 from lab.machines import cgroups
 from lab.machines import syscalls as linux
 from lab.network import fabric
-from lab.processes import LabError, progress, run, say
+from lab.processes import LabError, progress, say
+from lab.real import seed as real_seed
 
 
 def main() -> None:
     state.record_supervisor()
     _prepare_namespaces()
-    with progress("Starting MariaDB, Keystone, Heat, Magnum and the registry"):
+    with progress("Starting the cloud"):
         services.MARIADB.start()
         if options.current().tls:
             services.TLS.start()
-        with pymysql.connect(unix_socket=services.MARIADB.address, user="root") as database:
-            for name in ("keystone", "heat", "magnum"):
-                database.query(f"CREATE DATABASE {name}")
-        tasks: list[Callable[[], object]] = [_start_keystone, _start_heat, _start_magnum]
-        tasks += [services.STANDINS.start, _start_registries]
-        with ThreadPoolExecutor(len(tasks)) as pool:
-            for task in [pool.submit(task) for task in tasks]:
-                task.result()
-        seed.cluster_templates()
+        _start_services()
     state.READY.touch()
     while True:
         try:
@@ -56,31 +48,42 @@ def _prepare_namespaces() -> None:
         linux.mount(directory, PROGRAMS_TREE / inside, flags=linux.MS_BIND)
 
 
-def _manage(program: str, service: str, *arguments: str) -> None:
-    venv = layout.MAGNUM_VENV if service == "magnum" else layout.VENV
-    run(venv / "bin" / program, "--config-file", configs.path(service), *arguments)
+def _start_services() -> None:
+    tasks: dict[str, Future[None]] = {}
+
+    def start(service: services.Service) -> None:
+        databases.create(service.name)
+        if service.name == "nova":
+            # Its compute hosts register with Placement as they start.
+            for needed in ("keystone", "placement"):
+                tasks[needed].result()
+        service.start()
+        if fill := real_seed.BY_SERVICE.get(service.name):
+            tasks["keystone"].result()
+            fill()
+
+    real = [services.REAL[name] for name in options.current().real_services]
+    with ThreadPoolExecutor(len(real) + 5) as pool:
+        tasks["keystone"] = pool.submit(_start_keystone)
+        for service in (services.HEAT, services.MAGNUM, *real):
+            tasks[service.name] = pool.submit(start, service)
+        others = map(pool.submit, (services.STANDINS.start, _start_registries))
+        for task in [*tasks.values(), *others]:
+            task.result()
+        list(pool.map(seed.cluster_templates, (accounts.MEMBER, accounts.LARGE)))
 
 
 def _start_keystone() -> None:
-    as_root = ("--keystone-user", "root", "--keystone-group", "root")
-    _manage("keystone-manage", "keystone", "db_sync")
-    _manage("keystone-manage", "keystone", "fernet_setup", *as_root)
-    _manage("keystone-manage", "keystone", "credential_setup", *as_root)
+    databases.create("keystone")
+    for keys in ("fernet", "credential"):
+        # Keystone's own commands for this take seconds to load.
+        (layout.CONFIGS / keys).mkdir(mode=0o700)
+        (layout.CONFIGS / keys / "0").write_bytes(Fernet.generate_key())
     urls = [f"--bootstrap-{kind}-url={catalog.keystone(kind)}" for kind in catalog.INTERFACES]
     account = [f"--bootstrap-password={layout.PASSWORD}", f"--bootstrap-region-id={layout.REGION}"]
-    _manage("keystone-manage", "keystone", "bootstrap", *account, *urls)
+    databases.manage("keystone", "keystone-manage", "bootstrap", *account, *urls)
     services.KEYSTONE.start()
     seed.identities()
-
-
-def _start_heat() -> None:
-    _manage("heat-manage", "heat", "db_sync")
-    services.HEAT.start()
-
-
-def _start_magnum() -> None:
-    _manage("magnum-db-manage", "magnum", "upgrade")
-    services.MAGNUM.start()
 
 
 def _start_registries() -> None:

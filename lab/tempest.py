@@ -91,8 +91,7 @@ def _configure(path: Path) -> None:
             "v3_endpoint_type": "public",
             "ca_certificates_file": catalog.ca_file() or "",
         },
-        # Or tempest would look after its projects' networks, with calls that the stand-in lacks.
-        "service_available": {"magnum": True, "neutron": False},
+        "service_available": {"magnum": True, "neutron": True},
         "magnum": {
             "image_id": "node",
             "flavor_id": "m1.small",

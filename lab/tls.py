@@ -11,7 +11,7 @@ DIRECTORY = layout.CONFIGS / "tls"
 CA_FILE = DIRECTORY / "ca.pem"
 SERVER_FILE = DIRECTORY / "server.pem"
 BACKENDS = (
-    *(layout.KEYSTONE, layout.HEAT, layout.MAGNUM, layout.STANDINS),
+    *(layout.KEYSTONE, layout.HEAT, layout.MAGNUM, layout.STANDINS, *layout.REAL.values()),
     f"http://{layout.REGISTRY}",
 )
 PORT_OFFSET = 10000
@@ -28,9 +28,14 @@ def plain_ports() -> list[int]:
     return [int(urlsplit(url).port or 80) for url in BACKENDS]
 
 
+def authority(name: str) -> str:
+    """Returns a new root's certificate and key."""
+    root = _certificate(name, None, *AUTHORITY)
+    return root.read_text() + root.with_suffix(".key").read_text()
+
+
 def issue(name: str) -> tuple[str, str]:
     """A new root's certificate, and a server's chain and key from an intermediate below it."""
-    DIRECTORY.mkdir(exist_ok=True)
     addresses = f"subjectAltName=IP:{layout.CLOUD_ADDRESS},IP:{layout.INTERNAL_ADDRESS}"
     root = _certificate(f"{name}-root", None, *AUTHORITY)
     middle = _certificate(f"{name}-intermediate", root, *AUTHORITY)
@@ -40,6 +45,7 @@ def issue(name: str) -> tuple[str, str]:
 
 
 def _certificate(name: str, issuer: Path | None, *extensions: str) -> Path:
+    DIRECTORY.mkdir(exist_ok=True)
     path = DIRECTORY / f"{name}.crt"
     run(
         *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", f"/CN={name}"),

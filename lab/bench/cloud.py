@@ -11,7 +11,7 @@ from typing import Any
 
 import pymysql
 
-from lab import accounts, layout, services, state
+from lab import accounts, catalog, layout, services, state
 from lab.accounts import session
 from lab.processes import LabError, wait_for
 
@@ -125,7 +125,7 @@ def stack_is_complete(stack_id: str | None) -> bool:
 
 
 def image_id(name: str) -> str:
-    found = session().get(f"{layout.STANDINS}/image/v2/images", params={"name": name})
+    found = session().get(f"{catalog.api('glance')}/v2/images", params={"name": name})
     return str(found.json()["images"][0]["id"])
 
 

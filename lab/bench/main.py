@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import multiprocessing
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +17,7 @@ from lab.options import Options
 from lab.processes import LabError, say
 
 # The last with the in-tree driver.
-LAB = Options(magnum=22)
+MAGNUM = 22
 AT_MOST = {
     "heat_wall_ratio": 0.45,
     "heat_cpu_ratio": 0.33,
@@ -135,23 +137,29 @@ def arguments() -> argparse.Namespace:
     return given
 
 
+def measure(name: str, runs: int) -> list[Figure]:
+    state.enter_network()
+    say(f"Measuring: {name}")
+    return list(PARTS[name](runs))
+
+
 def main() -> int:
     given, figures = arguments(), []
     if state.supervisor_pid():
         raise LabError("The benchmarks need a lab of their own. First run: tools/lab down")
-    lifecycle.up(LAB)
-    try:
-        state.enter_network()
-        for name in dict.fromkeys(given.only or PARTS):
-            say(f"Measuring: {name}")
-            for figure in PARTS[name](given.runs):
-                figures.append(figure)
-                print(figure, flush=True)
-            if given.json:
-                found = {each.key: round(each.value, 3) for each in figures}
-                given.json.write_text(json.dumps(found, indent=1) + "\n")
-    finally:
-        lifecycle.down()
+    for name in dict.fromkeys(given.only or PARTS):
+        lifecycle.up(Options(MAGNUM, instant=name != "boot"))
+        try:
+            # In a process of its own, which stays in this lab's network and keeps its tokens.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+                measured = pool.submit(measure, name, given.runs).result()
+        finally:
+            lifecycle.down()
+        print(*measured, sep="\n", flush=True)
+        figures += measured
+        if given.json:
+            found = {each.key: round(each.value, 3) for each in figures}
+            given.json.write_text(json.dumps(found, indent=1) + "\n")
     return int(not all(each.is_met for each in figures))
 
 

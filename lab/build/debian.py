@@ -35,8 +35,8 @@ VM_PACKAGES = (
     *("apparmor", "systemd-resolved", "openssh-server"),
 )
 PROGRAM_PACKAGES = (
-    *("mariadb-server-core", "docker-registry", "haproxy", "tinyproxy-bin", "qemu-system-x86"),
-    *("busybox-static", "catatonit", "mount", "iptables", "nftables"),
+    *("mariadb-server-core", "mariadb-client", "docker-registry", "haproxy", "tinyproxy-bin"),
+    *("qemu-system-x86", "busybox-static", "catatonit", "mount", "iptables", "nftables"),
 )
 # The next Debian release has these at versions that are nearer to the driver's defaults.
 TESTING_RELEASE = "forky"

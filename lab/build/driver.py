@@ -1,45 +1,61 @@
-"""Installs the checkout's driver into a virtualenv, from a wheel."""
+"""Installs the driver into a virtualenv, from a wheel."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
 from lab import layout
 from lab.build import python
 from lab.build.cache import build_once, fingerprint
+from lab.processes import LabError, run
 
 SHIPPED_TREES = ("k8s_containerized_driver", "templates", "fragments")
 SHIPPED_FILES = ("setup.cfg", "setup.py", "pyproject.toml", "requirements.txt")
 
 
-def source_fingerprint() -> str:
-    files = [layout.CHECKOUT / name for name in SHIPPED_FILES]
+def source_fingerprint(source: Path = layout.CHECKOUT) -> str:
+    files = [source / name for name in SHIPPED_FILES]
     for tree in SHIPPED_TREES:
         files += sorted(
             path
-            for path in (layout.CHECKOUT / tree).rglob("*")
+            for path in (source / tree).rglob("*")
             if path.is_file() and "__pycache__" not in path.parts
         )
-    return fingerprint([*files, *(str(path.relative_to(layout.CHECKOUT)) for path in files)])
+    return fingerprint([*files, *(str(path.relative_to(source)) for path in files)])
 
 
-def install(venv: Path) -> None:
-    built = build_once("driver", "Building the driver", [source_fingerprint()], _build)
+def install(venv: Path, source: Path = layout.CHECKOUT) -> str:
+    """Returns the source's fingerprint."""
+    found = source_fingerprint(source)
+    built = build_once("driver", "Building the driver", [found], lambda copy: _build(source, copy))
     (wheel,) = built.glob("dist/*.whl")
-    # A virtualenv that was made anew has lost the driver, whatever the stamp says.
-    inputs: list[str | Path] = [wheel, str((venv / "pyvenv.cfg").stat().st_mtime_ns)]
     command = ("pip", "install", "--python", venv, "--reinstall-package=k8s-containerized-driver")
     build_once(
         f"driver-in-{venv.name}",
         "Installing the driver",
-        inputs,
+        [wheel, python.identity(venv)],
         lambda _: python.uv(*command, wheel),
     )
+    return found
 
 
-def _build(copy: Path) -> None:
+def install_revision(venv: Path, revision: str) -> str:
+    git = ("git", "-C", layout.CHECKOUT, "-c", f"safe.directory={layout.CHECKOUT}")
+    with tempfile.TemporaryDirectory() as source:
+        try:
+            run(*git, "archive", f"--output={source}/all.tar", "--end-of-options", revision.strip())
+        except LabError:
+            raise LabError(f"The checkout has no git revision {revision!r}.") from None
+        run("tar", "--extract", "--file=all.tar", cwd=source)
+        if not all((Path(source) / name).exists() for name in SHIPPED_TREES + SHIPPED_FILES):
+            raise LabError(f"The revision {revision} does not hold a whole driver.")
+        return install(venv, Path(source))
+
+
+def _build(source: Path, copy: Path) -> None:
     # From a copy, because setuptools leaves files behind and packs stale ones.
     for tree in SHIPPED_TREES:
-        shutil.copytree(layout.CHECKOUT / tree, copy / tree)
+        shutil.copytree(source / tree, copy / tree)
     for name in (*SHIPPED_FILES, "README.rst", "LICENSE"):
-        shutil.copy(layout.CHECKOUT / name, copy)
+        shutil.copy(source / name, copy)
     python.uv("build", "--wheel", "--python", layout.VENV, copy, PBR_VERSION="0.0.0")

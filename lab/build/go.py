@@ -23,6 +23,8 @@ def install(packages: Sequence[str], version: str, directory: Path, cgo: bool = 
         "CGO_ENABLED": str(int(cgo)),
         "GOBIN": str(directory),
         "GOCACHE": str(caches / "build"),
+        # The compiler is much quicker when it collects its garbage less often.
+        "GOGC": "400",
         "GOMODCACHE": str(caches / "modules"),
         "GOPATH": str(caches),
         "GOTOOLCHAIN": "local",

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from lab import layout
+from lab.build.cache import build_once
 from lab.processes import run
 
 
@@ -15,3 +16,15 @@ def uv(*arguments: str | Path, **variables: str) -> None:
 def create(venv: Path, interpreter: Path, *requirements: str) -> None:
     uv("venv", "--python", interpreter, venv)
     uv("pip", "install", "--python", venv, *requirements)
+
+
+def identity(venv: Path) -> str:
+    """Changes when the virtualenv is made anew, and has lost what was installed in it."""
+    return str((venv / "pyvenv.cfg").stat().st_mtime_ns)
+
+
+def install_real_services() -> None:
+    files = (layout.SOURCE / "requirements.txt", layout.SOURCE / "real/requirements.txt")
+    command = ("pip", "install", "--python", layout.VENV, *(f"-r{path}" for path in files))
+    activity = "Installing Nova, Neutron, Glance and the other services"
+    build_once("services", activity, [*files, identity(layout.VENV)], lambda _: uv(*command))

@@ -26,7 +26,7 @@ _building = threading.Lock()
 def build() -> None:
     """Runs when the first virtual machine boots. `up` has downloaded the packages."""
     changes = sorted(path for path in CHANGES.rglob("*") if path.is_file())
-    inputs: list[str | Path] = [Path(__file__), *changes]
+    inputs: list[str | Path] = [Path(__file__), *changes, debian.NODE_SOURCES]
     inputs += map(stamp_of, ("node", "containerd", "cni-plugins", "runc"))
     with _building:
         build_once("vm", "Building the virtual machines' image", inputs, lambda _: _build())

@@ -17,6 +17,13 @@ class Nic:
     gateway: str
     mtu: int
 
+    @classmethod
+    def of_port(
+        cls, network_id: str, port_id: str, mac: str, ip: str, cidr: str, gateway: str, mtu: int
+    ) -> "Nic":
+        address = f"{ip}/{cidr.partition('/')[2]}"
+        return cls(f"net{network_id[:8]}", f"tap{port_id[:8]}", mac, address, gateway, mtu)
+
 
 @dataclass(frozen=True)
 class Record:
@@ -42,6 +49,11 @@ class Record:
     @property
     def pid_file(self) -> Path:
         return self.directory / "init.pid"
+
+    @property
+    def power_cut(self) -> Path:
+        """While this file exists, Nova's stop cuts the power."""
+        return self.directory / "power-cut"
 
     def init_pid(self) -> int | None:
         """The ID of its init or its QEMU, in the lab's PID namespace. None while it is off."""

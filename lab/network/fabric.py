@@ -76,6 +76,14 @@ def remove(namespace: str) -> None:
         _ip(None, f"link delete {namespace}", f"netns delete {namespace}")
 
 
+def has_port(nic: Nic) -> bool:
+    """Returns whether the port's network exists, with the port's firewall in it."""
+    with contextlib.suppress(LabError):
+        _inside(nic.namespace, "nft", "list", "chain", "ip", "lab", f"to_{nic.tap}", text="")
+        return True
+    return False
+
+
 def plug(nic: Nic, pid: int) -> None:
     _ip(
         nic.namespace,

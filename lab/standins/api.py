@@ -87,6 +87,14 @@ class Table:
     def visible(self) -> list[Document]:
         return [record for record in self.rows.values() if caller().sees(record)]
 
+    def matching_query(self) -> list[Document]:
+        """Returns the visible records that pass the filters in the request's query string."""
+        rows = self.visible()
+        for name, values in flask.request.args.lists():
+            wanted = {value.lower() for value in values}
+            rows = [row for row in rows if name not in row or str(row[name]).lower() in wanted]
+        return rows
+
     def where(self, **wanted: object) -> list[Document]:
         """Looks in every project."""
         return [row for row in self.rows.values() if all(row[k] == v for k, v in wanted.items())]
@@ -105,21 +113,6 @@ def checked(given: object, defaults: Mapping[str, Any], required: Collection[str
     if missing := [name for name in required if given.get(name) is None]:
         raise ApiError(400, f"Required attribute(s) {', '.join(missing)} not specified.")
     return {**defaults, **given}
-
-
-def listing(table: Table) -> list[Document]:
-    """The visible records that pass the query string's filters, as Neutron and Glance do it."""
-    rows = table.visible()
-    for name, values in flask.request.args.lists():
-        wanted = {value.lower() for value in values}
-        rows = [
-            row
-            for row in rows
-            if name not in row
-            or str(row[name]) in values
-            or (isinstance(row[name], bool) and str(row[name]).lower() in wanted)
-        ]
-    return rows
 
 
 def version(identifier: str, path: str, **more: str) -> Document:

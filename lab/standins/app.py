@@ -1,4 +1,4 @@
-"""Serves the stand-in APIs, and the Debian mirror of the image `node-bare`."""
+"""Serves the Debian mirror of the image `node-bare`, an OIDC issuer, and the APIs of --instant."""
 
 import logging
 from collections.abc import Callable
@@ -10,29 +10,18 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 from lab import layout, options, serving
 from lab.build import debian
-from lab.standins import (
-    api,
-    cinder,
-    glance,
-    neutron,
-    neutron_state,
-    nova,
-    nova_servers,
-    octavia,
-    oidc,
-)
+from lab.standins import api, glance, neutron, nova, oidc
 from lab.standins.api import ApiError, Document
 
 LOG = logging.getLogger(__name__)
-OPEN_TO_ALL = ("versions", "version", "static")
+OPEN_TO_ALL = ("versions", "static")
 NOVA_FAULTS = {400: "badRequest", 403: "forbidden", 404: "itemNotFound", 409: "conflictingRequest"}
 
 
 def create(instant: bool) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=debian.MIRROR, static_url_path="/debian")
-    app.config["INSTANT"] = instant
     app.wsgi_app = ProxyFix(app.wsgi_app)  # type: ignore[method-assign]
-    for module in (cinder, glance, neutron, nova, nova_servers, octavia, oidc):
+    for module in (oidc, glance, neutron, nova) if instant else (oidc,):
         app.register_blueprint(module.routes)
     tokens = api.Tokens()
     for name, view in app.view_functions.items():
@@ -40,8 +29,6 @@ def create(instant: bool) -> flask.Flask:
             app.view_functions[name] = _guarded(view, tokens)
     app.register_error_handler(ApiError, _refusal)
     app.register_error_handler(HTTPException, _unknown_call)
-    for seeded in (glance, neutron_state, nova):
-        seeded.seed()
     return app
 
 
@@ -59,11 +46,9 @@ def _guarded(view: Callable[..., Any], tokens: api.Tokens) -> Callable[..., flas
 def _refusal(error: ApiError) -> tuple[Document, int]:
     if error.status != 404:
         LOG.info("%s %s: %s %.300s", flask.request.method, flask.request.path, error.status, error)
-    if flask.request.path.startswith("/network"):
+    if flask.request.path.startswith("/neutron"):
         fault = {"NeutronError": {"type": error.kind, "message": str(error), "detail": ""}}
         return fault, error.status
-    if flask.request.path.startswith(octavia.PREFIX):
-        return {"faultcode": "Client", "faultstring": str(error)}, error.status
     name = NOVA_FAULTS.get(error.status, "error")
     return {name: {"code": error.status, "message": str(error)}}, error.status
 

@@ -24,8 +24,6 @@ def answer_for(server: Record, status: Callable[[], str]) -> None:
 
     def live() -> None:
         node = _Node(user_data.parts(server.user_data.read_bytes()))
-        while status() == "BUILD":
-            time.sleep(0.1)
         has_booted = False
         while status() != "DELETED":
             try:

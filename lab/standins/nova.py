@@ -1,44 +1,30 @@
-"""A stand-in for Nova: flavors, keypairs and server groups. Servers are in nova_servers."""
+"""A stand-in for Nova. Its servers boot nothing, and each takes one port that exists already."""
 
 import base64
-import hashlib
+import re
+import shutil
 
 import flask
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
-from lab.standins import api
+from lab import layout, offerings
+from lab.machines.record import Nic, Record
+from lab.standins import api, instant
 from lab.standins.api import ApiError, Document
+from lab.standins.glance import IMAGES
+from lab.standins.neutron import NETWORKS, PORTS
 
-routes = flask.Blueprint("nova", __name__, url_prefix="/compute")
-FLAVORS = api.Table("Flavor")
-KEYPAIRS = api.Table("Keypair")
-SERVER_GROUPS = api.Table("ServerGroup")
-
-LAST_TO_MAKE_KEYS = 91
-ZONES = ("nova", "other")
-POLICIES = ("affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity")
-
-
-def seed() -> None:
-    # m1.huge is past the quota of RAM.
-    for name, vcpus, ram in (
-        ("m1.small", 2, 2048),
-        ("m1.medium", 2, 4096),
-        ("m1.huge", 8, 1 << 21),
-    ):
-        public = {"project_id": None, "os-flavor-access:is_public": True}
-        FLAVORS.add(**public, name=name, vcpus=vcpus, ram=ram, disk=20, swap=0, extra_specs={})
+routes = flask.Blueprint("nova", __name__, url_prefix="/nova")
+FLAVORS, GROUPS, SERVERS = map(api.Table, ("Flavor", "ServerGroup", "Instance"))
+for offered in offerings.flavors():
+    FLAVORS.add(**offered, project_id=None, swap=0, extra_specs={})
+USER_DATA_LIMIT = 65535
 
 
 @routes.get("/", strict_slashes=False)
-def versions() -> Document:
-    return {"versions": [version()["version"]]}
-
-
 @routes.get("/v2.1/", strict_slashes=False)
-def version() -> Document:
-    return {"version": api.version("v2.1", "/compute/v2.1/", min_version="2.1", version="2.96")}
+def versions() -> Document:
+    version = api.version("v2.1", "/nova/v2.1/", min_version="2.1", version="2.96")
+    return {"version": version} if "v2.1" in flask.request.path else {"versions": [version]}
 
 
 @routes.get("/v2.1/flavors")
@@ -57,80 +43,83 @@ def show_extra_specs(flavor_id: str) -> Document:
     return {"extra_specs": FLAVORS.get(flavor_id)["extra_specs"]}
 
 
-@routes.get("/v2.1/os-availability-zone")
-def list_zones() -> Document:
-    zones = [{"zoneName": zone, "zoneState": {"available": True}} for zone in ZONES]
-    return {"availabilityZoneInfo": zones}
-
-
-@routes.post("/v2.1/os-keypairs")
-def create_keypair() -> tuple[Document, int]:
-    fields = api.body("keypair", {"type": "ssh", "public_key": ""}, ("name",))
-    if KEYPAIRS.where(user_id=api.caller().user_id, name=fields["name"]):
-        raise ApiError(409, f"Key pair '{fields['name']}' already exists.")
-    made = {}
-    if not fields["public_key"] and _microversion() <= LAST_TO_MAKE_KEYS:
-        key, form = rsa.generate_private_key(65537, 2048), serialization.PrivateFormat.PKCS8
-        private = key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption())
-        public = (serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
-        made["private_key"] = private.decode()
-        fields["public_key"] = key.public_key().public_bytes(*public).decode()
-    try:
-        serialization.load_ssh_public_key(fields["public_key"].encode())
-    except ValueError:
-        raise ApiError(400, "Keypair data is invalid: failed to generate fingerprint") from None
-    fingerprint = hashlib.md5(base64.b64decode(fields["public_key"].split()[1])).digest().hex(":")
-    keypair = KEYPAIRS.add(**fields, fingerprint=fingerprint, user_id=api.caller().user_id)
-    typed = _microversion() > 1
-    shown = ("name", "public_key", "fingerprint", "user_id", *(["type"] if typed else []))
-    return {"keypair": {name: keypair[name] for name in shown} | made}, 201 if typed else 200
-
-
-def _microversion() -> int:
-    """The number after the dot."""
-    headers = flask.request.headers
-    asked = headers.get("OpenStack-API-Version") or headers.get("X-OpenStack-Nova-API-Version")
-    return int((asked or "2.1").rpartition(".")[2])
-
-
-@routes.get("/v2.1/os-keypairs")
-def list_keypairs() -> Document:
-    return {"keypairs": [{"keypair": own} for own in KEYPAIRS.where(user_id=api.caller().user_id)]}
-
-
-@routes.get("/v2.1/os-keypairs/<name>")
-def show_keypair(name: str) -> Document:
-    # A keypair is its user's, not its project's.
-    for keypair in KEYPAIRS.where(user_id=api.caller().user_id, name=name):
-        return {"keypair": keypair}
-    raise ApiError(404, f"Keypair {name} not found for user {api.caller().user_id}")
-
-
-@routes.delete("/v2.1/os-keypairs/<name>")
-def delete_keypair(name: str) -> tuple[str, int]:
-    del KEYPAIRS.rows[show_keypair(name)["keypair"]["id"]]
-    return "", 204 if _microversion() > 1 else 202
-
-
 @routes.post("/v2.1/os-server-groups")
-def create_server_group() -> Document:
+def create_group() -> Document:
     fields = api.body("server_group", {"rules": {}}, ("name", "policy"))
-    if fields["policy"] not in POLICIES:
-        raise ApiError(400, f"Invalid input for field/attribute policy. Value: {fields['policy']}.")
-    return {"server_group": SERVER_GROUPS.add(**fields, members=[])}
+    return {"server_group": GROUPS.add(**fields, members=[])}
 
 
 @routes.get("/v2.1/os-server-groups")
-def list_server_groups() -> Document:
-    return {"server_groups": [] if flask.request.args.get("offset") else SERVER_GROUPS.visible()}
+def list_groups() -> Document:
+    return {"server_groups": GROUPS.visible()}
 
 
 @routes.get("/v2.1/os-server-groups/<group_id>")
-def show_server_group(group_id: str) -> Document:
-    return {"server_group": SERVER_GROUPS.get(group_id)}
+def show_group(group_id: str) -> Document:
+    return {"server_group": GROUPS.get(group_id)}
 
 
 @routes.delete("/v2.1/os-server-groups/<group_id>")
-def delete_server_group(group_id: str) -> tuple[str, int]:
-    del SERVER_GROUPS.rows[SERVER_GROUPS.get(group_id)["id"]]
+def delete_group(group_id: str) -> tuple[str, int]:
+    del GROUPS.rows[GROUPS.get(group_id)["id"]]
+    return "", 204
+
+
+@routes.post("/v2.1/servers")
+def create_server() -> tuple[Document, int]:
+    optional = {"user_data": "", "metadata": {}, "config_drive": "", "min_count": 1, "max_count": 1}
+    fields = api.body("server", optional, ("name", "imageRef", "flavorRef", "networks"))
+    if len(fields["user_data"]) > USER_DATA_LIMIT:
+        raise ApiError(400, "Invalid input for field/attribute user_data: it is too long.")
+    image, flavor = IMAGES.get(fields["imageRef"], 400), FLAVORS.get(fields["flavorRef"], 400)
+    (port,) = (PORTS.get(each.get("port"), 400) for each in fields["networks"])
+    if port["device_id"]:
+        raise ApiError(409, f"Port {port['id']} is still in use.")
+    server = SERVERS.add(
+        **{name: fields[name] for name in ("name", "metadata")},
+        **{"OS-EXT-STS:task_state": None, "OS-EXT-AZ:availability_zone": layout.ZONES[0]},
+        status="ACTIVE",
+        image={"id": image["id"]},
+        flavor=flavor | {"original_name": flavor["name"]},
+        links=[],
+    )
+    port.update(device_id=server["id"], device_owner=f"compute:{layout.ZONES[0]}")
+    record = Record(server["id"], server["name"], 0, Nic("", "", "", "", "", 0), False)
+    record.save()
+    record.user_data.write_bytes(base64.b64decode(fields["user_data"]))
+    if image["lab_behaviour"] != "silent":
+        instant.answer_for(record, lambda: "ACTIVE" if record.id in SERVERS.rows else "DELETED")
+    return {"server": {"id": server["id"], "links": []}}, 202
+
+
+def _with_addresses(server: Document) -> Document:
+    (port,) = PORTS.where(device_id=server["id"])
+    address = {"addr": port["fixed_ips"][0]["ip_address"], "version": 4, "OS-EXT-IPS:type": "fixed"}
+    return server | {"addresses": {NETWORKS.rows[port["network_id"]]["name"]: [address]}}
+
+
+@routes.get("/v2.1/servers")
+@routes.get("/v2.1/servers/detail")
+def list_servers() -> Document:
+    pattern = flask.request.args.get("name", "")
+    servers = [] if "marker" in flask.request.args else SERVERS.visible()
+    return {"servers": [_with_addresses(s) for s in servers if re.search(pattern, s["name"])]}
+
+
+@routes.get("/v2.1/servers/<server_id>")
+def show_server(server_id: str) -> Document:
+    return {"server": _with_addresses(SERVERS.get(server_id))}
+
+
+@routes.get("/v2.1/servers/<server_id>/os-interface")
+def list_interfaces(server_id: str) -> Document:
+    (port,) = PORTS.where(device_id=SERVERS.get(server_id)["id"])
+    return {"interfaceAttachments": [port | {"port_id": port["id"], "net_id": port["network_id"]}]}
+
+
+@routes.delete("/v2.1/servers/<server_id>")
+def delete_server(server_id: str) -> tuple[str, int]:
+    del SERVERS.rows[SERVERS.get(server_id)["id"]]
+    PORTS.where(device_id=server_id)[0].update(device_id="", device_owner="")
+    shutil.rmtree(layout.SERVERS / server_id)
     return "", 204

@@ -17,22 +17,22 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from oslotest import base
 
-from lab import layout
-from lab.accounts import session
+from lab import accounts, catalog, layout, options
 
 LAB = str(layout.CHECKOUT / "tools/lab")
 BUSYBOX = f"{os.environ.get('LAB_REGISTRY')}/busybox:latest"
 CLOUD_LISTS = {
-    "servers": "compute/v2.1/servers",
-    "server_groups": "compute/v2.1/os-server-groups",
-    "networks": "network/v2.0/networks",
-    "subnets": "network/v2.0/subnets",
-    "routers": "network/v2.0/routers",
-    "ports": "network/v2.0/ports",
-    "floatingips": "network/v2.0/floatingips",
-    "security_groups": "network/v2.0/security-groups",
-    "loadbalancers": "load-balancer/v2/lbaas/loadbalancers",
-    "volumes": "volume/v3/own/volumes",
+    "servers": ("nova", "servers/detail"),
+    "server_groups": ("nova", "os-server-groups"),
+    "networks": ("neutron", "v2.0/networks"),
+    "subnets": ("neutron", "v2.0/subnets"),
+    "routers": ("neutron", "v2.0/routers"),
+    "ports": ("neutron", "v2.0/ports"),
+    "floatingips": ("neutron", "v2.0/floatingips"),
+    "security_groups": ("neutron", "v2.0/security-groups"),
+    "loadbalancers": ("octavia", "v2/lbaas/loadbalancers"),
+    "volumes": ("cinder", "volumes/detail"),
+    "secrets": ("barbican", "v1/secrets?limit=100"),
 }
 
 # oslotest would keep, and stestr print, every request that a test makes.
@@ -43,6 +43,21 @@ for noisy in ("keystoneauth", "stevedore", "urllib3"):
 def slow(test):
     """Skips a test unless tools/test was given --full."""
     return unittest.skipUnless(os.environ.get("FULL_TESTS"), "only with --full")(test)
+
+
+def cannot_run(reason):
+    return AssertionError(reason) if os.environ.get("CI") else unittest.SkipTest(reason)
+
+
+def need(*services):
+    """Ends a test, or the setup of a class, unless the lab runs these services."""
+    if not set(services) <= set(options.current().extras):
+        raise cannot_run(f"This needs: tools/lab up --with {','.join(services)}")
+
+
+def session(account=None):
+    """By default, that of the member whom the `openstack` client logs in as."""
+    return accounts.session(account or accounts.Account("demo", os.environ["OS_PROJECT_NAME"]))
 
 
 def attempt(*command, timeout=300, input="", **options):
@@ -97,12 +112,20 @@ def outputs(stack_id):
 
 
 def cloud(kind):
-    return session().get(f"{layout.STANDINS}/{CLOUD_LISTS[kind]}").json()[kind]
+    service, path = CLOUD_LISTS[kind]
+    if service not in catalog.services():
+        return []
+    headers = {"OpenStack-API-Version": "compute 2.79"} if service == "nova" else {}
+    found = session().get(f"{catalog.api(service)}/{path}", headers=headers).json()[kind]
+    # Neutron makes a project's default security group when it is first needed.
+    return [each for each in found if each.get("name") != "default"]
 
 
 def inventory():
     """Everything that the project has, to show that a delete leaves nothing."""
-    found = {(kind, each["id"]) for kind in CLOUD_LISTS for each in cloud(kind)}
+    found = {
+        (kind, each.get("id") or each["secret_ref"]) for kind in CLOUD_LISTS for each in cloud(kind)
+    }
     return found | {("stacks", stack["id"]) for stack in heat("stacks?show_nested=true")["stacks"]}
 
 
@@ -128,8 +151,12 @@ def template(*options, image="instant"):
     return name
 
 
-@functools.cache
 def instant_template():
+    return _instant_template(os.environ["OS_PROJECT_NAME"])
+
+
+@functools.cache
+def _instant_template(_project):
     return template()
 
 
@@ -322,12 +349,15 @@ def magnum_log():
 class LabTest(base.BaseTestCase):
     """Tests that share a cluster are numbered, and run in that order."""
 
+    # A class whose clusters cannot fit in the default quotas takes accounts.LARGE.
+    account = accounts.MEMBER
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
         if "LAB_REGISTRY" not in os.environ:
-            reason = "These tests need the lab: run them with tools/test."
-            raise AssertionError(reason) if os.environ.get("CI") else unittest.SkipTest(reason)
+            raise cannot_run("These tests need the lab: run them with tools/test.")
+        os.environ["OS_PROJECT_NAME"] = cls.account.project
         cls.clusters = []
         cls.addClassCleanup(delete_all, cls.clusters)
 

@@ -2,10 +2,11 @@
 
 import configparser
 import contextlib
+import functools
 
 from keystoneclient.v3 import client
 
-from lab import accounts, configs, layout
+from lab import accounts, catalog, layout
 from tests.functional import harness as h
 
 
@@ -27,7 +28,7 @@ def undone_by(undo, *arguments, **options):
 
 @contextlib.contextmanager
 def option(service, section, name, value, restart=False):
-    path = configs.path(service)
+    path = layout.config_of(service)
 
     def write(text):
         path.write_text(text)
@@ -59,9 +60,11 @@ def endpoint(service_type, interfaces=("public",), **changes):
 
 @contextlib.contextmanager
 def without_image_property(name, key):
-    admin, url = h.session(accounts.ADMIN), f"{layout.STANDINS}/image/v2/images"
+    admin, url = h.session(accounts.ADMIN), f"{catalog.api('glance')}/v2/images"
     (image,) = admin.get(url, params={"name": name}).json()["images"]
     url += f"/{image['id']}"
-    admin.patch(url, json=[{"op": "remove", "path": f"/{key}"}])
-    with undone_by(admin.patch, url, json=[{"op": "add", "path": f"/{key}", "value": image[key]}]):
+    kind = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
+    patch = functools.partial(admin.patch, url, headers=kind)
+    patch(json=[{"op": "remove", "path": f"/{key}"}])
+    with undone_by(patch, json=[{"op": "add", "path": f"/{key}", "value": image[key]}]):
         yield

@@ -6,18 +6,24 @@ from keystoneauth1 import session
 from keystoneauth1.identity import v3
 
 from lab import layout
-from lab.standins import octavia
 from tests.functional import cloud_logins, operator
 from tests.functional import harness as h
 from tests.functional.autoscaler import Autoscaler
 from tests.functional.worker_checks import user_data
 
-OCTAVIA = f"{layout.STANDINS}/load-balancer/v2/lbaas"
-NEUTRON = f"{layout.STANDINS}/network/v2.0"
+OCTAVIA = f"{layout.REAL['octavia']}/v2/lbaas"
+NEUTRON = f"{layout.REAL['neutron']}/v2.0"
 
 
 def post(url, kind, **fields):
     return h.session().post(f"{url}/{kind}s", json={kind: fields}).json()[kind]
+
+
+def wait_for_octavia():
+    def is_idle():
+        return all(each["provisioning_status"] == "ACTIVE" for each in h.cloud("loadbalancers"))
+
+    h.eventually("Octavia to finish", is_idle)
 
 
 class CloudAccess(h.LabTest):
@@ -126,14 +132,15 @@ class CloudAccess(h.LabTest):
         h.eventually("the failure", lambda: cluster.show()["status"] == "DELETE_FAILED", 240)
         self.assertIn(f"ask again: {port['id']}.", cluster.show()["status_reason"])
         h.session().delete(f"{NEUTRON}/ports/{port['id']}")
-        h.session().delete(f"{NEUTRON}/security-groups/{port['security_groups'][0]}")
         cluster.delete()
 
     def test_9_delete_takes_the_logins_and_only_its_own_load_balancers(self):
+        h.need("octavia")
         stack = h.resources(self.cluster.show()["stack_id"])
         (public,) = (each["id"] for each in h.cloud("networks") if each["name"] == "public")
         network = post(NEUTRON, "network", name="elsewhere")
-        elsewhere = post(NEUTRON, "subnet", network_id=network["id"], cidr="192.168.9.0/24")["id"]
+        addresses = {"cidr": "192.168.9.0/24", "ip_version": 4}
+        elsewhere = post(NEUTRON, "subnet", network_id=network["id"], **addresses)["id"]
         mark = f"Kubernetes external service default/web from cluster {self.cluster.uuid}"
         own = post(
             OCTAVIA,
@@ -147,16 +154,17 @@ class CloudAccess(h.LabTest):
             post(OCTAVIA, "loadbalancer", description=text, vip_subnet_id=elsewhere)["id"]
             for text in ("", f"Like the {mark}", mark[:-1] + "x")
         ]
-        time.sleep(octavia.IMMUTABLE_SECONDS)
+        wait_for_octavia()
         post(OCTAVIA, "listener", loadbalancer_id=own["id"], protocol="TCP", protocol_port=80)
 
         self.cluster.delete()
-        self.assertEqual(others, [each["id"] for each in h.cloud("loadbalancers")])
+        self.assertCountEqual(others, [each["id"] for each in h.cloud("loadbalancers")])
         self.assertEqual(
             [None] * 2, list(map(cloud_logins.access, (self.controllers, self.scalers)))
         )
         self.assertEqual([], cloud_logins.left_in_keystone(self.cluster))
         for each in others:
             h.session().delete(f"{OCTAVIA}/loadbalancers/{each}")
+        wait_for_octavia()
         h.session().delete(f"{NEUTRON}/networks/{network['id']}")
         self.assertEqual(self.before, h.inventory())

@@ -1,10 +1,12 @@
 """A create that fails says why, soon, and can be deleted."""
 
-from lab import layout
+from lab import accounts, layout
 from tests.functional import harness as h
 
 
 class Failures(h.LabTest):
+    account = accounts.LARGE
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -16,7 +18,6 @@ class Failures(h.LabTest):
         cls.bad_flag = cls.create("bad-flag", "k8s", "--labels=kubeapi_options=--no-such", nodes=0)
         cls.bad_label = cls.create("bad-label", instant, "--labels=kube_tags=v1.33.4")
         cls.no_quota = cls.create("no-quota", instant, "--flavor=m1.huge")
-        cls.no_volume = cls.create("no-volume", instant, "--labels=boot_volume_size=1", nodes=0)
         cls.waiting = cls.create("waiting", silent)
 
     def test_1_a_missing_image_is_named_with_the_node_and_the_step(self):
@@ -52,8 +53,10 @@ class Failures(h.LabTest):
         self.assertHolds(reason, "Quota exceeded for ram", f"{self.no_quota.uuid[:8]}-node-0")
 
     def test_6_a_boot_volume_that_cinder_refuses_is_the_cause(self):
-        reason = self.no_volume.expect("CREATE_FAILED")["status_reason"]
-        self.assertHolds(reason, "-master-0", "cannot be smaller than 2GB")
+        h.need("cinder")
+        cluster = self.create("small", h.instant_template(), "--labels=boot_volume_size=1", nodes=0)
+        reason = cluster.expect("CREATE_FAILED")["status_reason"]
+        self.assertHolds(reason, "-master-0", "cannot be smaller than the image minDisk size 2GB")
 
     def test_9_delete_works_from_every_state(self):
         shown = self.waiting.show()

@@ -99,6 +99,7 @@ class WithOctavia(ThreeMasters):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
+        h.need("cinder", "octavia", "barbican")
         cls.before = h.inventory()
         labels = (
             "etcd_volume_size=2,etcd_volume_type=fast,boot_volume_size=4,"
@@ -129,6 +130,11 @@ class WithOctavia(ThreeMasters):
         self.assertEqual([(2, "fast")] * 3 + [(4, "standard")] * 3, volumes)
         for master in self.cluster.masters:
             h.on(master, "mountpoint /var/lib/etcd; ls /var/lib/lab-volumes/*.files/data/member")
+
+    def test_4_the_cas_are_in_barbican(self):
+        secrets = [kind for kind, _ in h.inventory() - self.before if kind == "secrets"]
+        # Each of the three CAs has a certificate, a key and the key's passphrase.
+        self.assertEqual(9, len(secrets))
 
     def test_4_kubelets_renew_their_certificates(self):
         def have_rotated(node):

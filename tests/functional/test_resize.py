@@ -8,6 +8,8 @@ from tests.functional import harness as h
 
 
 class Resizes(h.LabTest):
+    account = accounts.LARGE
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -138,6 +140,7 @@ class Resizes(h.LabTest):
             self.assertIsNone(self.cluster.group(name))
 
     def test_09_a_group_has_its_own_flavor_zone_and_volumes(self):
+        h.need("cinder")
         labels = "--labels=availability_zone=other,boot_volume_size=5,boot_volume_type=fast"
         options = ("--flavor=m1.medium", "--image=instant", "--node-count=2", labels)
         self.cluster.change("nodegroup", "create", self.cluster.uuid, "Big_ones", *options)

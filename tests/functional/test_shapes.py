@@ -1,11 +1,13 @@
 """The choices that shape a stack, on servers that answer Heat at once."""
 
-from lab import layout
+from lab import accounts, catalog
 from tests.functional import harness as h
 
 
 @h.slow
 class Shapes(h.LabTest):
+    account = accounts.LARGE
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -75,14 +77,14 @@ class Shapes(h.LabTest):
         self.assertIn("availability_zone did not apply: use --merge-labels", shown["status_reason"])
 
     def test_a_subnet_that_overlaps_the_pods_is_refused(self):
-        url = f"{layout.STANDINS}/network/v2.0"
+        url = f"{catalog.api('neutron')}/v2.0"
         network = (
             h.session()
             .post(f"{url}/networks", json={"network": {"name": "clash"}})
             .json()["network"]
         )
         self.addCleanup(h.session().delete, f"{url}/networks/{network['id']}")
-        subnet = {"network_id": network["id"], "cidr": "10.100.4.0/24"}
+        subnet = {"network_id": network["id"], "cidr": "10.100.4.0/24", "ip_version": 4}
         h.session().post(f"{url}/subnets", json={"subnet": subnet})
         cluster = self.create("clash", h.instant_template(), "--fixed-network=clash")
         reason = cluster.expect("CREATE_FAILED")["status_reason"]

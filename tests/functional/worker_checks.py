@@ -12,7 +12,7 @@ from cryptography.x509.oid import NameOID
 from keystoneauth1 import session
 from keystoneauth1.identity import v3
 
-from lab import layout
+from lab import catalog, layout
 from tests.functional import harness as h
 
 PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*-----", re.DOTALL)
@@ -99,7 +99,7 @@ class WorkerChecks:
         self.assertEqual(200, status(f"stacks/{own['stack_id']}/resources/kube-minion/metadata"))
         for path in ("", "/template", "/files", "/environment", "/resources/kube-master/metadata"):
             self.assertEqual(403, status(f"stacks/{masters['stack_id']}{path}"), path)
-        servers = client.get(f"{layout.STANDINS}/compute/v2.1/servers", raise_exc=False)
+        servers = client.get(f"{catalog.api('nova')}/servers", raise_exc=False)
         self.assertEqual(403, servers.status_code)
 
     def test_26_a_join_certificate_obtains_its_own_identity_and_no_other(self):

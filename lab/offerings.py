@@ -1,0 +1,26 @@
+"""The images and flavors that the lab's cloud offers."""
+
+from typing import Any
+
+
+def images() -> list[dict[str, Any]]:
+    """An image's `lab_behaviour` says what its servers do."""
+    ours = {"os_distro": "k8s-containerized", "magnum_driver": "k8s_containerized_v1"}
+    in_tree = {"os_distro": "fedora-coreos", "magnum_driver": "k8s_fedora_coreos_v1"}
+    plain = ("node", "node-containerd2", "node-vm", "node-bare", "instant", "silent")
+    properties = dict.fromkeys(plain, ours) | {
+        "node-coreos": ours | {"os_distro": "k8s-containerized-coreos"},
+        "node-kubeadm": {},
+        "in-tree": in_tree | {"lab_behaviour": "silent"},
+    }
+    common = {"visibility": "public", "disk_format": "raw", "container_format": "bare"}
+    return [
+        {"name": name, "lab_behaviour": name, "min_disk": 2, **common, **own}
+        for name, own in properties.items()
+    ]
+
+
+def flavors() -> list[dict[str, Any]]:
+    # m1.huge is past the default quota of RAM, and no host has room for it.
+    sizes = (("m1.small", 2, 2048), ("m1.medium", 2, 4096), ("m1.huge", 8, 1 << 21))
+    return [{"name": name, "vcpus": vcpus, "ram": ram, "disk": 20} for name, vcpus, ram in sizes]
