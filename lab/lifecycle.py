@@ -65,7 +65,9 @@ def change_driver(revision: str | None) -> None:
     with _one_at_a_time():
         inside = ("nsenter", f"--target={state.running_supervisor()}", "--net", "--mount", "--pid")
         venv = layout.MAGNUM_VENV.resolve()
-        found = driver.install(venv) if revision is None else driver.install_revision(venv, revision)
+        found = (
+            driver.install(venv) if revision is None else driver.install_revision(venv, revision)
+        )
         settings = re.sub("(?m)^driver: .*", _driver_setting(found), state.SETTINGS.read_text())
         state.SETTINGS.write_text(settings)
         for action in ("kill", "start"):

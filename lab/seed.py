@@ -45,7 +45,10 @@ def _endpoints(keystone: client.Client) -> None:
     if elsewhere := options.current().tls:
         keystone.regions.create(catalog.OTHER_REGION)
     for name in catalog.services():
-        service, url = keystone.services.create(name, type=catalog.TYPES[name][0]), catalog.api(name)
+        service, url = (
+            keystone.services.create(name, type=catalog.TYPES[name][0]),
+            catalog.api(name),
+        )
         for interface in catalog.INTERFACES:
             regions = {catalog.OTHER_REGION: catalog.NOTHING_THERE} if elsewhere else {}
             for region, listed in (

@@ -108,5 +108,5 @@ class PrivateCloud(h.LabTest):
         tls.SERVER_FILE.write_text(chain)
         h.service("tls", "kill")
         h.service("tls", "start")
-        h.session.cache_clear()
+        accounts.session.cache_clear()
         self.assertTrue(h.session(accounts.MEMBER).get_token())
