@@ -47,6 +47,7 @@
     description: Builds the container images, and publishes them as tarballs.
     pre-run: playbooks/images-pre.yaml
     run: playbooks/images.yaml
+    post-run: playbooks/publish-images-post.yaml
 
 - job:
     name: k8s-containerized-driver-upstream-images

@@ -128,12 +128,20 @@ class Zuul(base.BaseTestCase):
         )
 
     def test_the_jobs_run_every_playbook_and_no_other(self):
-        named = {job.get(phase) for job in self.jobs.values() for phase in ("pre-run", "run")}
+        phases = ("pre-run", "run", "post-run")
+        named = {job.get(phase) for job in self.jobs.values() for phase in phases}
         paths = {CHECKOUT / name for name in named if name}
         self.assertEqual(set(CHECKOUT.glob("playbooks/*")), paths)
         for play in (play for path in paths for play in yaml.safe_load(path.read_text())):
             self.assertEqual("all", play["hosts"])
         self.assertTrue(os.access(CHECKOUT / "devstack/make-tarballs", os.X_OK))
+
+    def test_a_job_that_publishes_fetches_its_output_first(self):
+        publishers = [job for job in self.jobs.values() if "publish" in job.get("parent", "")]
+        self.assertTrue(publishers)
+        for job in publishers:
+            (play,) = yaml.safe_load((CHECKOUT / job["post-run"]).read_text())
+            self.assertIn("fetch-output", play["roles"])
 
     def test_tempest_enables_the_plugin_by_the_name_that_orders_it(self):
         plugins = self.jobs["k8s-containerized-driver-tempest"]["vars"]["devstack_plugins"]
