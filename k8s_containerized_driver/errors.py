@@ -7,3 +7,7 @@ class DriverError(Exception):
 
 class Refused(DriverError):
     """A request that was turned down before anything was changed."""
+
+
+class Forbidden(DriverError):
+    """A service answered 403: it runs, and its policy keeps the caller out."""

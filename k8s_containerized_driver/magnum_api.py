@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import logging
 import re
 from collections.abc import Iterator
+from importlib import metadata
 from typing import Any
 
 import magnum.conf
@@ -32,6 +34,8 @@ Cluster = Any
 ClusterTemplate = Any
 NodeGroup = Any
 
+# Of Magnum's options, those that the driver reads.
+FOLLOWED_GROUPS = ("drivers", "nova_client", "cinder", "cluster")
 # Of a node group's `version`.
 VERSION_LENGTH = 20
 CERTIFICATE_FIELDS = (
@@ -55,12 +59,13 @@ def configure(files: list[str]) -> None:
     """For a command that runs beside Magnum. With no files, it reads those that Magnum would."""
     try:
         CONF([f"--config-file={name}" for name in files], project="magnum")
-        for option in conf.OPTIONS:
-            conf.options()[option.dest]
     except (cfg.Error, OSError, UnicodeError) as error:
         raise Refused(unreadable(error)) from None
     if not CONF.config_file and not CONF.config_dirs:
         raise Refused("There is no magnum.conf where Magnum looks for it. Give --config-file.")
+    for group in (conf.GROUP, *FOLLOWED_GROUPS):
+        for name in CONF[group]:
+            conf.read(name, group)
     # Magnum and its libraries log what the caller is about to be told.
     logging.disable()
 
@@ -69,7 +74,9 @@ def unreadable(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"Cannot read {error.filename}: {error.strerror}."
     if isinstance(error, UnicodeError):
-        return "A config file is not in UTF-8."
+        return "A config file is not in UTF-8, or the locale is not."
+    if isinstance(error, conf.SUBSTITUTION_ERRORS):
+        return f"An option {conf.BAD_SUBSTITUTION}"
     if isinstance(error, cfg.ConfigFileParseError):
         # Not the line itself, which may hold a password.
         line = re.search(r":(\d+), ", error.msg)
@@ -77,14 +84,32 @@ def unreadable(error: Exception) -> str:
     return f"{error}."
 
 
-def drivers_by_distro() -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for entry_point, kind in BaseDriver.load_entry_points():
-        # Another driver may not start here, for want of its management cluster.
-        with contextlib.suppress(Exception):
-            for provided in kind().provides:
-                found.setdefault(provided["os"], []).append(entry_point.name)
-    return found
+@dataclasses.dataclass(frozen=True)
+class EnabledDriver:
+    name: str
+    distros: tuple[str, ...] = ()
+    # Why it cannot be imported or started.
+    error: str = ""
+
+
+def enabled_drivers() -> list[EnabledDriver]:
+    """Start each driver, as Magnum does to find any one. Magnum itself stops at the first error."""
+    entry_points: dict[str, metadata.EntryPoint] = {}
+    for distribution in metadata.distributions():
+        for each in distribution.entry_points:
+            if each.group == "magnum.drivers" and each.name not in CONF.drivers.disabled_drivers:
+                entry_points.setdefault(each.name, each)
+    return [_start(entry_points[name]) for name in sorted(entry_points)]
+
+
+def _start(entry_point: metadata.EntryPoint) -> EnabledDriver:
+    try:
+        distros = tuple(each["os"] for each in entry_point.load()().provides)
+    except Exception as error:  # noqa: BLE001 - each driver has its own errors
+        # A parser's later lines quote its input, such as a kubeconfig.
+        summary = str(error).partition("\n")[0].rstrip(".")
+        return EnabledDriver(entry_point.name, error=f"{type(error).__name__}: {summary}")
+    return EnabledDriver(entry_point.name, distros)
 
 
 def makes_trustees() -> bool:
@@ -96,6 +121,8 @@ def trustee_domain_problem() -> str | None:
     try:
         keystone = clients.OpenStackClients(contexts.make_admin_context()).keystone()
         return None if keystone.trustee_domain_id else "its login has no domain"
+    except conf.SUBSTITUTION_ERRORS:
+        return f"an option of [trust] {conf.BAD_SUBSTITUTION}"
     except Exception as error:  # noqa: BLE001 - a missing option ends in all kinds
         return str(error)
 

@@ -21,7 +21,6 @@ from importlib import metadata
 from pathlib import Path
 
 DISTRIBUTION = "k8s-containerized-driver"
-ENTRY_POINT = "k8s_containerized_v1"
 INSTALLS = Path(sys.prefix, "k8s-containerized")
 SWITCH = Path(sysconfig.get_path("purelib"), "k8s-containerized.pth")
 COMMAND = Path(sysconfig.get_path("scripts"), "k8s-containerized")
@@ -132,9 +131,12 @@ def check(name: str, when: str) -> None:
     import magnum.conf
     from magnum.drivers.common.driver import Driver
 
+    from k8s_containerized_driver.operations import reasons
+    from k8s_containerized_driver.preflight import findings, settings
+
     magnum.conf.CONF([], project="magnum")
-    if ENTRY_POINT in magnum.conf.CONF.drivers.disabled_drivers:
-        raise Failure(f"magnum.conf lists {ENTRY_POINT} in [drivers] disabled_drivers.")
+    if failures := [each for each in settings.driver() if each.level == findings.FAIL]:
+        raise Failure("\n".join(f"{reasons.tidy(f.text)}\nRemedy: {f.remedy}" for f in failures))
     driver = Driver.get_driver("vm", "k8s-containerized", "kubernetes")
     source = Path(str(sys.modules[type(driver).__module__].__file__))
     if install not in source.parents:

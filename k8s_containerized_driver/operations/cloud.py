@@ -15,7 +15,7 @@ from keystoneclient.v3 import client as keystone
 from requests.exceptions import JSONDecodeError
 
 from k8s_containerized_driver import conf, magnum_api
-from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
 from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.operations.unlogged import Unlogged
 from k8s_containerized_driver.spec.cluster import Subnet
@@ -209,8 +209,7 @@ def calling(service: str) -> Iterator[None]:
     try:
         yield
     except exceptions.ClientException as error:
-        raise DriverError(
-            reasons.tidy(f"A call to the {service} service failed: {error}")
-        ) from None
+        kind = Forbidden if isinstance(error, exceptions.Forbidden) else DriverError
+        raise kind(reasons.tidy(f"A call to the {service} service failed: {error}")) from None
     except JSONDecodeError:
         raise DriverError(f"The {service} service's endpoint does not answer in JSON.") from None

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Collection, Mapping
 from ipaddress import IPv4Network
 from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import Refused
@@ -19,13 +21,15 @@ from k8s_containerized_driver.spec import label_parsing, node_marks, proxy, temp
 from k8s_containerized_driver.spec.labels import DECLARED, Labels
 
 CINDER = ("block-storage", "volumev3")
-CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
 def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> spec.ClusterSpec:
     template = cluster.cluster_template
     warnings = template_fields.check(template.as_dict())
-    parsed = parse_labels(cluster.labels or {}, template.labels)
+    given = label_parsing.of_cluster(cluster.labels or {}, template.labels or {})
+    if cluster.floating_ip_enabled and not cluster.master_lb_enabled:
+        given = label_parsing.without_horizons_private_api(given)
+    parsed = parse_labels(given, template.labels)
     external = template.external_network_id
     masters, workers = (
         _group(group, cloud.image_id(group.image_id))
@@ -179,13 +183,20 @@ def insecure_registries() -> tuple[str, ...]:
 
 def ca_bundle() -> str:
     """Only the certificates: such a file sometimes holds a key as well."""
-    if not (path := magnum_api.CONF.drivers.openstack_ca_file):
+    group, name = conf.GROUP, "node_ca_file"
+    if conf.read(name) is None:
+        group, name = "drivers", "openstack_ca_file"
+    if not (path := conf.read(name, group)):
         return ""
-    option = "The operator's option [drivers] openstack_ca_file"
+    subject = f"The operator's option [{group}] {name} names a file that"
     try:
-        found = CERTIFICATE.findall(Path(path).read_text(encoding="utf-8", errors="replace"))
+        data = Path(path).read_bytes()
+        found = x509.load_pem_x509_certificates(data)
     except OSError as error:
-        raise Refused(f"{option} names a file that cannot be read: {error.strerror}.") from None
-    if not found:
-        raise Refused(f"{option} names a file that holds no PEM certificate.")
-    return "\n".join(found) + "\n"
+        raise Refused(f"{subject} cannot be read: {error.strerror}.") from None
+    except (ValueError, x509.InvalidVersion):
+        raise Refused(f"{subject} holds no PEM certificate, or a damaged one.") from None
+    # The parser passes over a block that has no end.
+    if len(found) < data.count(b"-----BEGIN CERTIFICATE"):
+        raise Refused(f"{subject} holds a certificate that is cut short.")
+    return "".join(each.public_bytes(Encoding.PEM).decode() for each in found)

@@ -1,4 +1,4 @@
-"""HTTP with the trust that a node has: the public CAs, and those of openstack_ca_file."""
+"""HTTP with the trust that a node has: the public CAs, and those of node_ca_file."""
 
 from __future__ import annotations
 
@@ -12,12 +12,16 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 
+from k8s_containerized_driver import conf
 from k8s_containerized_driver.operations import describe
 
 TIMEOUT_SECONDS = 10
 # An intermediate CA will do as the root. Python 3.9 has no name for this flag.
 PARTIAL_CHAIN = 0x80000
-ADD_THE_CA = "Put the CA in the file that [drivers] openstack_ca_file names."
+ADD_THE_CA = (
+    f"Put the CA in the file that [{conf.GROUP}] node_ca_file names, which by default is "
+    "[drivers] openstack_ca_file."
+)
 PUBLIC_CAS = Path(requests.utils.DEFAULT_CA_BUNDLE_PATH)
 
 

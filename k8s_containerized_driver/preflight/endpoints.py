@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import requests
 
 from k8s_containerized_driver import conf, magnum_api
-from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
 from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.preflight import as_a_node
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
@@ -28,10 +28,10 @@ def for_conductor(cloud: Cloud) -> Findings:
                 problems.append(Finding(FAIL, f"{service} lists no {kind} at {url}.", remedy))
         except Refused as error:
             problems.append(Finding(FAIL, str(error), remedy))
+        except Forbidden as error:
+            problems.append(Finding(FAIL, str(error), "Put the user's roles right."))
         except DriverError as error:
-            refused = "(HTTP 403)" in str(error)
-            fix = "Put the user's roles right." if refused else f"See that it runs. {remedy}"
-            problems.append(Finding(FAIL, str(error), fix))
+            problems.append(Finding(FAIL, str(error), f"See that it runs. {remedy}"))
     yield from problems or [
         Finding(OK, f"The {interface} endpoints of {', '.join(NEEDED)} answer.")
     ]

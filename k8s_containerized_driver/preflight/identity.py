@@ -7,7 +7,7 @@ import datetime
 from keystoneauth1 import exceptions
 from oslo_config import cfg
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
@@ -20,6 +20,9 @@ def login() -> Findings:
     try:
         session = magnum_api.service_session()
         session.get_token()
+    except conf.SUBSTITUTION_ERRORS:
+        text = f"An option of [keystone_auth] {conf.BAD_SUBSTITUTION}"
+        yield Finding(FAIL, text, "Correct it, and restart Magnum's API and conductor.")
     except (exceptions.SSLError, OSError) as error:
         remedy = "Set [keystone_auth] cafile to the cloud's CA."
         yield Finding(FAIL, f"It cannot log in: {error}", remedy)
@@ -63,9 +66,9 @@ def heat_reauthenticates(path: str) -> bool:
     heat.register_opt(cfg.StrOpt("reauthentication_auth_method"))
     try:
         heat(["--config-file", path], default_config_dirs=[])
+        return bool(heat["reauthentication_auth_method"] == "trusts")
     except (cfg.Error, OSError, UnicodeError) as error:
         raise Refused(magnum_api.unreadable(error)) from None
-    return bool(heat.reauthentication_auth_method == "trusts")
 
 
 def token_life(cloud: Cloud, reauthenticates: bool | None) -> Findings:

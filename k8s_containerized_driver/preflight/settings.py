@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import describe
+from k8s_containerized_driver.preflight import config_files
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.rendering import birth, definitions, example
 from k8s_containerized_driver.spec import proxy
@@ -19,24 +20,46 @@ SSH_KEY = "ssh-rsa " + "A" * 716
 
 
 def driver() -> Findings:
-    providers = magnum_api.drivers_by_distro()
-    ours = {distro for distro, names in providers.items() if conf.DRIVER in names}
-    if not ours:
-        remedy = "Install it into Magnum's Python, and take it out of [drivers] disabled_drivers."
-        yield Finding(FAIL, f"Magnum does not load {conf.DRIVER}.", remedy)
-        return
-    yield Finding(OK, f"Magnum loads {conf.DRIVER}, for {', '.join(sorted(ours))}.")
-    for distro in sorted(ours):
-        if others := ", ".join(name for name in providers[distro] if name != conf.DRIVER):
+    """Whether Magnum can choose this driver. tools/install-in-containers runs this too."""
+    others = {each.name: each for each in magnum_api.enabled_drivers()}
+    ours = others.pop(conf.DRIVER, None)
+    broken = [each for each in others.values() if each.error]
+    if conf.DRIVER in magnum_api.CONF.drivers.disabled_drivers:
+        text = f"magnum.conf lists {conf.DRIVER} in [drivers] disabled_drivers."
+        yield Finding(FAIL, text, "Take it out, and restart Magnum's API and conductor.")
+    elif not ours or ours.error:
+        text = f"Magnum does not load {conf.DRIVER}: {ours.error if ours else 'not installed'}."
+        yield Finding(FAIL, text, "Install it, with its requirements, into Magnum's Python.")
+    elif not broken:
+        yield Finding(OK, f"Magnum loads {conf.DRIVER}, for {', '.join(sorted(ours.distros))}.")
+    if broken:
+        yield _broken_drivers(broken)
+    for distro in sorted(ours.distros if ours else ()):
+        if rivals := ", ".join(name for name, each in others.items() if distro in each.distros):
             yield Finding(
                 FAIL,
-                f"The os_distro {distro} is also that of {others}, whose clusters it could take.",
+                f"The os_distro {distro} is also that of {rivals}, whose clusters it could take.",
                 f"Take it out of [{conf.GROUP}] cloud_init_distros and ignition_distros.",
             )
 
 
+def _broken_drivers(broken: list[magnum_api.EnabledDriver]) -> Finding:
+    causes = "; ".join(f"{each.name} ({each.error})" for each in broken)
+    # The whole list, since a value in an override file replaces the deployment tool's own.
+    names = sorted({*magnum_api.CONF.drivers.disabled_drivers, *(each.name for each in broken)})
+    return Finding(
+        FAIL,
+        "Magnum starts every enabled driver before it chooses one, so creates fail while these "
+        f"cannot start: {causes}.",
+        "Repair each that you use; a Cluster API driver needs its kubeconfig. Otherwise set "
+        f"[drivers] disabled_drivers = {','.join(names)} in magnum.conf, and restart Magnum's "
+        "API and conductor. With Kolla-Ansible, put that in /etc/kolla/config/magnum.conf, and "
+        "run `kolla-ansible reconfigure --tags magnum`.",
+    )
+
+
 def options(labels: Mapping[str, str]) -> Findings:
-    problems = 0
+    problems = list(config_files.problems())
     for read, remedy in (
         (lambda: describe.parse_labels(labels), f"Correct it in [{conf.GROUP}], or in --labels."),
         (describe.insecure_registries, "List each registry as HOST:PORT."),
@@ -45,9 +68,9 @@ def options(labels: Mapping[str, str]) -> Findings:
         try:
             read()
         except Refused as error:
-            problems += 1
-            yield Finding(FAIL, str(error), remedy)
-    if not problems:
+            problems.append(Finding(FAIL, str(error), remedy))
+    yield from problems
+    if all(each.level != FAIL for each in problems):
         yield Finding(OK, "The options and the labels are valid.")
         for warning in describe.parse_labels(labels).warnings:
             yield Finding(
@@ -72,7 +95,8 @@ def user_data(labels: Mapping[str, str]) -> Findings:
         yield Finding(
             FAIL,
             f"With {cas} it would be {error.size} bytes; Nova takes {birth.USER_DATA_LIMIT}.",
-            "Point [drivers] openstack_ca_file at a file that holds only this cloud's root CAs.",
+            f"Point [{conf.GROUP}] node_ca_file at a file that holds only this cloud's root CAs. "
+            "If the cloud has no private CA, give that option an empty value.",
         )
     else:
         size = max(

@@ -21,7 +21,7 @@ class TooLarge(Refused):
         super().__init__(
             f"A {role.name}'s user data would be {size} bytes, and Nova's limit is "
             f"{USER_DATA_LIMIT}. Shorten the *_options labels, or have the operator point "
-            "[drivers] openstack_ca_file at a file that holds only this cloud's CAs."
+            "[k8s_containerized] node_ca_file at a file that holds only this cloud's CAs."
         )
         self.size = size
 

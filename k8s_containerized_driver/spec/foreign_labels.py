@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
+from k8s_containerized_driver.spec import values
+
+# Other names for labels of ours. Horizon's cluster form sends this one.
+ALIASES = {"api_master_lb_allowed_cidrs": "master_lb_allowed_cidrs"}
 OBSOLETE = (
     *("container_runtime", "containerd_*", "cgroup_driver", "use_podman", "docker_volume_type"),
     *("hyperkube_prefix", "heat_container_agent_tag", "ostree_*", "helm_client_*", "tiller_*"),
@@ -16,8 +20,28 @@ NOT_PROVIDED = (
     *("keystone_auth_default_policy", "npd_enabled", "*ingress_controller*", "monitoring_*"),
     *("prometheus_*", "grafana_*", "magnum_auto_healer_tag", "node_problem_detector_tag"),
     *("oidc_required_claim", "octavia_lb_healthcheck"),
-    *("cluster_basic_auth_secret", "cluster_root_domain_name"),
+    *("cluster_basic_auth_secret", "cluster_root_domain_name", "dns_cluster_domain"),
+    *("api_server_cert_sans", "api_server_floating_ip", "audit_log_*", "capi_helm_chart_version"),
+    *("cilium_*", "csi_cinder_*", "manila_csi_*", "extra_network_name", "extra_network_names"),
+    *("boot_volume_availability_zone", "etcd_blockdevice_type", "etcd_blockdevice_volume_az"),
+    *("different_failure_domain", "server_group_policies"),
 )
+# These are not provided either, and the warning says what does their job here.
+REPLACEMENTS = {
+    "api_server_tls_cipher_suites": "--tls-cipher-suites in kubeapi_options",
+    "kubelet_tls_cipher_suites": "--tls-cipher-suites in kubelet_options",
+    "control_plane_availability_zones": "availability_zone",
+    "dns_service_ip": "service_cluster_ip_range, whose tenth address is the DNS Service",
+    "portal_network_cidr": "service_cluster_ip_range",
+    "calico_ipv4pool": "flannel_network_cidr",
+    "cilium_ipv4pool": "flannel_network_cidr",
+    "etcd_blockdevice_size": "etcd_volume_size",
+    "etcd_blockdevice_volume_type": "etcd_volume_type",
+    "floating_ip_enabled": "--floating-ip-enabled or --floating-ip-disabled",
+    "master_lb_enabled": "--master-lb-enabled or --master-lb-disabled",
+}
+# Each turns on something that no cluster of this driver has.
+SWITCHES = ("*_enabled", "use_podman", "prometheus_monitoring")
 # These tighten security. Ignoring one would leave a cluster more open than its owner thinks.
 SAFEGUARDS = {
     "kube_image_digest": "each image has a digest of its own, which image_digests takes",
@@ -30,7 +54,16 @@ LOGIN_SAFEGUARDS = {
 
 
 def why_ignored(name: str) -> str | None:
-    for patterns, reason in ((OBSOLETE, "obsolete"), (NOT_PROVIDED, "not provided by this driver")):
-        if any(fnmatchcase(name, pattern) for pattern in patterns):
-            return reason
-    return None
+    if _matches(name, OBSOLETE):
+        return "obsolete"
+    return "not provided by this driver" if _matches(name, (*NOT_PROVIDED, *REPLACEMENTS)) else None
+
+
+def turns_off_what_is_absent(name: str, text: str) -> bool:
+    """Return whether the label asks for what the cluster gets anyway, and so needs no warning."""
+    is_switch = _matches(name, SWITCHES) and _matches(name, OBSOLETE + NOT_PROVIDED)
+    return is_switch and text.lower() in values.FALSE
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -74,7 +74,11 @@ def parse(
         if name not in own
     }
     fields |= {n: _value(n, text, f"The label {n}") for n, text in own.items() if n in DECLARED}
+    if fields.get("oidc_enabled") is False:
+        fields |= {"oidc_issuer_url": None, "oidc_client_id": None}
     labels = Labels(**fields)
+    if labels.oidc_enabled and not labels.oidc_issuer_url:
+        warnings.append("oidc_enabled has no effect without oidc_issuer_url and oidc_client_id.")
     if "-" in labels.kube_tag and not labels.container_infra_prefix:
         raise Refused(
             f"The label kube_tag is {labels.kube_tag}, but the public images have no suffix. "
@@ -102,11 +106,30 @@ def parse(
 def pinned(given: Mapping[str, str], parent: Mapping[str, str], kube_tag: str) -> dict[str, str]:
     """What to store, so that neither a template nor a default decides the version again."""
     inherited = {name: text for name, text in tidy(parent).items() if name in INHERITED}
-    return inherited | tidy(given) | {"kube_tag": kube_tag}
+    return inherited | of_cluster(given, parent) | {"kube_tag": kube_tag}
+
+
+def of_cluster(given: Mapping[str, str], template: Mapping[str, str]) -> dict[str, str]:
+    """Tidy a new cluster's labels, among which Horizon and --merge-labels copy the template's.
+
+    The cluster's own label wins over such a copy, however each of the two is spelled.
+    """
+    copied = {name: text for name, text in given.items() if template.get(name) == text}
+    return tidy(copied) | tidy({name: text for name, text in given.items() if name not in copied})
+
+
+def without_horizons_private_api(labels: Mapping[str, str]) -> dict[str, str]:
+    """Drop master_lb_floating_ip_enabled=false, for a cluster with floating IPs and no balancer.
+
+    Horizon hides that field for such a cluster, and sends false. The master has a floating IP in
+    any case, so the label would close nothing. A template's or an operator's false still applies.
+    """
+    name = "master_lb_floating_ip_enabled"
+    return {n: text for n, text in labels.items() if n != name or text.lower() not in values.FALSE}
 
 
 def tidy(labels: Mapping[str, str]) -> dict[str, str]:
-    """Evens out case, dashes, spaces and quotes. An empty value is the same as no label."""
+    """Evens out case, dashes, spaces, quotes and aliases. An empty value counts as no label."""
     if len(labels) > MAX_LABELS:
         raise Refused(f"There are {len(labels)} labels; the limit is {MAX_LABELS}.")
     found: dict[str, str] = {}
@@ -117,6 +140,7 @@ def tidy(labels: Mapping[str, str]) -> dict[str, str]:
                 f"characters for a name and {MAX_VALUE_LENGTH} for a value."
             )
         name, value = _bare(raw_name).lower().replace("-", "_"), _bare(raw_value)
+        name = foreign_labels.ALIASES.get(name, name)
         if value and found.setdefault(name, value) != value:
             raise Refused(f"The label {_shown(name)} is spelled in two ways, with two values.")
     return found
@@ -159,10 +183,14 @@ def _ignored(foreign: Mapping[str, str]) -> list[str]:
         _refuse_swallowed_label(name, text)
         if cannot := foreign_labels.SAFEGUARDS.get(name):
             raise Refused(f"The label {name} cannot be honoured: {cannot}. Remove it.")
+        if foreign_labels.turns_off_what_is_absent(name, text):
+            continue
         reason = foreign_labels.why_ignored(name)
         if not reason and (meant := difflib.get_close_matches(name, DECLARED, 1, NEAR_MISS)):
             raise Refused(f"There is no label {_shown(name)}. Did you mean {meant[0]}?")
-        by_reason.setdefault(reason or "unknown", []).append(_shown(name))
+        instead = foreign_labels.REPLACEMENTS.get(name)
+        shown = f"{name} (use {instead})" if instead else _shown(name)
+        by_reason.setdefault(reason or "unknown", []).append(shown)
     hints = {"unknown": " A lone --labels is split at every comma; give each label its own."}
     return [
         f"Labels ignored as {reason}: {', '.join(names)}.{hints.get(reason, '')}"

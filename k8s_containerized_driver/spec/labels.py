@@ -133,13 +133,15 @@ class Labels:
     master_lb_floating_ip_enabled: bool | None = _label(
         kinds.BOOLEAN,
         None,
-        "Whether the API gets a floating IP. By default, if the nodes do.",
+        "Whether the API gets a floating IP. By default, if the nodes do. If they do and "
+        "master_lb_enabled is off, false counts only on the template.",
         fixed=True,
     )
     master_lb_allowed_cidrs: tuple[IPv4Network, ...] = _label(
         kinds.CIDRS,
         (),
-        "Who may reach the API, besides the cluster's own nodes. By default, anyone.",
+        "Who may reach the API, besides the cluster's own nodes. By default, anyone. "
+        "Horizon's name for it, api_master_lb_allowed_cidrs, works too.",
         fixed=True,
     )
     octavia_enabled: bool | None = _label(
@@ -200,6 +202,12 @@ class Labels:
     )
     k8s_keystone_auth_tag: str | None = _tag("k8s-keystone-auth")
 
+    oidc_enabled: bool | None = _label(
+        kinds.BOOLEAN,
+        None,
+        "With false, the other oidc labels and their defaults do not apply. By default, OpenID "
+        "Connect is on if oidc_issuer_url is given.",
+    )
     oidc_issuer_url: str | None = _label(
         kinds.HTTPS_URL, None, "Login with this OpenID Connect issuer's tokens."
     )

@@ -21,7 +21,10 @@ HONOURED = (
 # Each with the values that it may have, and the reason.
 REFUSED = {
     "tls_disabled": ((), "the API is always behind TLS"),
-    "network_driver": (("flannel",), "this driver has only flannel"),
+    "network_driver": (
+        ("flannel",),
+        "this driver has only flannel, so choose that in the template",
+    ),
     "server_type": (("vm",), "this driver makes only virtual machines"),
 }
 # Each with the values that raise no warning. containerd uses overlays anyway.

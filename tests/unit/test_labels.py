@@ -149,6 +149,40 @@ class Sources(base.BaseTestCase):
         ):
             self.assertIn(expected, " ".join(warnings))
 
+    def test_the_cluster_api_drivers_labels_are_known_by_name(self):
+        for name in (
+            *("dns_cluster_domain", "dns_service_ip", "etcd_blockdevice_size", "cilium_tag"),
+            *(
+                "api_server_cert_sans",
+                "audit_log_maxage",
+                "csi_cinder_fstype",
+                "manila_csi_enabled",
+            ),
+            *("server_group_policies", "extra_network_names", "capi_helm_chart_version"),
+        ):
+            (warning,) = parse(f"{name}=1").warnings
+            self.assertIn(f"not provided by this driver: {name}", warning)
+            self.assertNotIn("comma", warning)
+        self.assertIn("(use etcd_volume_size)", parse("etcd_blockdevice_size=9").warnings[0])
+
+    def test_turning_off_what_the_driver_lacks_needs_no_warning(self):
+        for name in ("auto_healing_enabled", "monitoring_enabled", "tiller_enabled", "use_podman"):
+            for text in ("False", " no", "0"):
+                self.assertEqual((), parse(f"{name}={text}").warnings)
+            self.assertIn(name, parse(f"{name}=True").warnings[0])
+
+    def test_an_off_switch_that_turns_nothing_off_is_warned_about(self):
+        for name in ("floating_ip_enabled", "octavia_lb_healthcheck", "firewall_enabled"):
+            self.assertIn(name, parse(f"{name}=false").warnings[0])
+
+    def test_oidc_enabled_false_turns_the_login_off(self):
+        login = {"oidc_issuer_url": "https://issuer.example", "oidc_client_id": "k8s"}
+        off = {"oidc_enabled": "False", "oidc_required_claim": "a=b"}
+        for parsed in (label_parsing.parse(login | off), label_parsing.parse(off, defaults=login)):
+            self.assertIsNone(parsed.labels.oidc_issuer_url)
+        self.assertTrue(label_parsing.parse(login | {"oidc_enabled": "yes"}).labels.oidc_issuer_url)
+        self.assertIn("no effect", parse("oidc_enabled=true").warnings[0])
+
     def test_a_release_that_is_not_booted_is_warned_about(self):
         self.assertIn("v1.36.1", parse("kube_tag=v1.36.1").warnings[0])
 

@@ -145,7 +145,7 @@ class Templates(base.BaseTestCase):
         )
         noise = "".join(samples.credentials.secrets.token_urlsafe(48) + "\n" for _ in range(3000))
         message = str(self.assertRaises(Refused, samples.stack, site=samples.site(ca_bundle=noise)))
-        self.assertRegex(message, r"would be \d+ bytes.*65535.*openstack_ca_file")
+        self.assertRegex(message, r"would be \d+ bytes.*65535.*node_ca_file")
 
     def test_user_data_leaves_as_much_room_for_a_sites_cas_as_the_first_release_did(self):
         for text in samples.stack().example_user_data.values():

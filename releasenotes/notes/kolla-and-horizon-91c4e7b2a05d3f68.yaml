@@ -1,0 +1,26 @@
+---
+features:
+  - |
+    The option ``[k8s_containerized] node_ca_file`` names the CAs that nodes trust, for clouds whose
+    ``[drivers] openstack_ca_file`` is too large for user data.
+  - |
+    ``k8s-containerized check`` and ``tools/install-in-containers`` name any enabled Magnum driver
+    that cannot start, as magnum-cluster-api's cannot on a fresh Kolla cloud. ``check`` also names
+    mistyped sections and options, and ``$NAME`` in a value.
+  - |
+    Horizon's ``api_master_lb_allowed_cidrs`` is another name for ``master_lb_allowed_cidrs``. The
+    Cluster API drivers' labels are known by name, and turning off a feature that the driver lacks
+    raises no warning.
+upgrade:
+  - |
+    A new cluster that has floating IPs and no ``master_lb_enabled`` ignores its own
+    ``master_lb_floating_ip_enabled=false``, which Horizon always sends. Its ``api_address`` is the
+    master's floating IP. For a private address, put the label on the template. Existing clusters
+    keep their address.
+  - |
+    ``oidc_enabled=false`` turns OpenID Connect off. An existing cluster with that label loses the
+    login at its next upgrade.
+fixes:
+  - |
+    The nodes' CA file is parsed. Certificates that lost their line breaks reach nodes in the usual
+    form, and a damaged file is refused.
