@@ -47,7 +47,7 @@ class Driver(magnum_api.BaseDriver):
         scale_manager: object = None,
         rollback: bool = False,
     ) -> None:
-        resize.resize(context, cluster, cluster.default_ng_worker)
+        resize.update(context, cluster)
 
     @magnum_api.errors_for_magnum()
     def resize_cluster(

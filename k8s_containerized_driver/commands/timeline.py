@@ -10,8 +10,9 @@ from urllib.parse import quote
 from keystoneauth1 import adapter, exceptions
 from requests.exceptions import JSONDecodeError
 
+from k8s_containerized_driver.clients import reasons
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations import nodes, reasons
+from k8s_containerized_driver.operations import nodes
 from k8s_containerized_driver.rendering import bars
 
 EPILOG = (

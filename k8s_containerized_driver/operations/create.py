@@ -5,11 +5,11 @@ from __future__ import annotations
 from oslo_log import log
 
 from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context
-from k8s_containerized_driver.operations import describe, logins
+from k8s_containerized_driver.operations import describe, logins, networks, quotas, trusts
 from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat
 from k8s_containerized_driver.rendering import cluster_stack
 from k8s_containerized_driver.spec import label_parsing, upgrade_rules
@@ -23,8 +23,11 @@ def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | No
     session = magnum_api.session(context)
     heat, cloud, name = Heat(session), Cloud(session), logins.new_name(cluster.uuid)
     try:
+        trusts.check(cloud)
         spec = describe.new_cluster(cloud, cluster, timeout_minutes)
         definition = describe.definition(spec)
+        networks.check(cloud, spec)
+        spec = quotas.fit_cluster(cloud, spec)
         authorities = magnum_api.authorities(context, cluster)
         _pin_labels(cluster, spec.labels)
         _set_autoscalers_limit(cluster, spec)

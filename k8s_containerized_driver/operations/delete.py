@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from oslo_log import log
 
 from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context
 from k8s_containerized_driver.operations import failures, handover, load_balancers, logins, rotation
 from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat
 from k8s_containerized_driver.operations.stacks import Stacks
 from k8s_containerized_driver.rendering import records

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Collection, Mapping
@@ -9,16 +10,22 @@ from ipaddress import IPv4Network
 from pathlib import Path
 
 from k8s_containerized_driver import conf, magnum_api
-from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.clients.cinder import CINDER_TYPES
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, ClusterTemplate, NodeGroup
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import StackState
 from k8s_containerized_driver.rendering import definitions, records
 from k8s_containerized_driver.spec import cluster as spec
-from k8s_containerized_driver.spec import label_parsing, node_marks, proxy, template_fields
+from k8s_containerized_driver.spec import (
+    label_parsing,
+    node_marks,
+    octavia_providers,
+    proxy,
+    template_fields,
+)
 from k8s_containerized_driver.spec.labels import DECLARED, Labels
 
-CINDER = ("block-storage", "volumev3")
 CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
@@ -28,7 +35,7 @@ def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> 
     parsed = parse_labels(cluster.labels or {}, template.labels)
     external = template.external_network_id
     masters, workers = (
-        _group(group, cloud.image_id(group.image_id))
+        _group(group, cloud.glance.bootable(group.image_id).id)
         for group in (cluster.default_ng_master, cluster.default_ng_worker)
     )
     load_balancer = cluster.master_lb_enabled and _uses_octavia(cloud, parsed.labels)
@@ -36,24 +43,31 @@ def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> 
         warnings += ("The cloud has no Octavia, so api_address is the first master's.",)
     if parsed.labels.cloud_provider_enabled and not cloud.has_service("load-balancer"):
         warnings += ("The cloud has no Octavia, so Services of type LoadBalancer stay pending.",)
-    if parsed.labels.cinder_csi_enabled and not any(map(cloud.has_service, CINDER)):
+    if parsed.labels.cinder_csi_enabled and not any(map(cloud.has_service, CINDER_TYPES)):
         raise Refused("The label cinder_csi_enabled is true, but the cloud has no Cinder.")
+    labels = parsed.labels
+    if load_balancer or (labels.cloud_provider_enabled and cloud.has_service("load-balancer")):
+        labels = octavia_providers.resolve(labels, _providers(cloud))
+    existing = cloud.neutron.subnet(cluster.fixed_network, cluster.fixed_subnet)
+    dns_servers = template_fields.dns_nameservers(template.dns_nameserver)
+    if not existing and len(dns_servers) > spec.MAX_DNS_SERVERS:
+        warnings += (f"Only the template's first {spec.MAX_DNS_SERVERS} DNS servers are used.",)
     return spec.ClusterSpec(
         uuid=cluster.uuid,
         project_id=cluster.project_id,
         name=cluster.name or "",
         os_distro=template.cluster_distro,
-        labels=parsed.labels,
+        labels=labels,
         network=spec.Network(
-            external_id=cloud.external_network_id(external) if external else None,
-            existing=cloud.subnet(cluster.fixed_network, cluster.fixed_subnet),
-            dns_nameservers=template_fields.dns_nameservers(template.dns_nameserver),
+            external_id=cloud.neutron.external_network_id(external) if external else None,
+            existing=existing,
+            dns_nameservers=dns_servers[: spec.MAX_DNS_SERVERS],
             floating_ips=cluster.floating_ip_enabled,
         ),
         masters=masters,
         workers=workers,
         site=_site(cloud, template),
-        ssh_keys=cloud.ssh_keys(cluster.keypair),
+        ssh_keys=cloud.nova.ssh_keys(cluster.keypair),
         api_port=template.apiserver_port or spec.DEFAULT_API_PORT,
         timeout_minutes=timeout_minutes or spec.DEFAULT_TIMEOUT_MINUTES,
         warnings=parsed.warnings + warnings,
@@ -105,11 +119,11 @@ def running_cluster(
 
 def with_image(cloud: Cloud, described: spec.ClusterSpec) -> spec.ClusterSpec:
     """For making servers: the workers' image by its ID, and one that this driver can boot."""
-    image = cloud.image_id(described.workers.image)
+    image = cloud.glance.bootable(described.workers.image)
     return dataclasses.replace(
         described,
-        workers=dataclasses.replace(described.workers, image=image),
-        os_distro=cloud.os_distro(image),
+        workers=dataclasses.replace(described.workers, image=image.id),
+        os_distro=image.os_distro,
     )
 
 
@@ -134,6 +148,13 @@ def _uses_octavia(cloud: Cloud, labels: Labels) -> bool:
     if labels.octavia_enabled and not found:
         raise Refused("The label octavia_enabled is true, but the cloud's catalog has no Octavia.")
     return found
+
+
+def _providers(cloud: Cloud) -> list[str]:
+    """Return none if Octavia does not list them for the caller."""
+    with contextlib.suppress(DriverError):
+        return cloud.octavia.providers()
+    return []
 
 
 def _group(group: NodeGroup, image: str) -> spec.Group:

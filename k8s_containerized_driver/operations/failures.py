@@ -6,9 +6,9 @@ import contextlib
 import re
 from collections.abc import Iterator
 
+from k8s_containerized_driver.clients import reasons
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.operations import reasons
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat, Resource, StackState
 from k8s_containerized_driver.rendering import jobs, minions
 from k8s_containerized_driver.spec import names
@@ -40,16 +40,11 @@ def master_of(stack: StackState, resource_name: str) -> str | None:
 
 def blockers(heat: Heat, cloud: Cloud, stack: StackState, project_id: str) -> str:
     """Of a delete that failed. Neutron says that a subnet or a group is in use, but not by what."""
-    held = {r.physical_id for r in heat.resources(stack) if r.status == "DELETE_FAILED"} - {None}
-    ports = []
+    failed = (each for each in heat.resources(stack) if each.status == "DELETE_FAILED")
+    held = {each.physical_id for each in failed if each.physical_id}
+    found = []
     with contextlib.suppress(DriverError):
-        ports = cloud.listed("network", "ports", {"project_id": project_id})
-    found = [
-        port["id"]
-        for port in ports
-        if held & {*port["security_groups"], *(ip["subnet_id"] for ip in port["fixed_ips"])}
-        and not port["device_owner"].startswith("network:")
-    ]
+        found = cloud.neutron.ports_using(project_id, held)
     return f"Delete these ports, and then ask again: {listed(found)}." if found else ""
 
 

@@ -12,15 +12,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.operations import trusts
 from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat, StackState
 from k8s_containerized_driver.operations.stacks import Stacks
 from k8s_containerized_driver.rendering.stack import TEMPLATE_VERSION, Stack
 
 NOTICE = "Waiting to be passed to Heat"
+OTHER_PROJECT = "Only a token of the cluster's own project can change its stacks."
 TO_REMOVE = " To remove: "
 # Longer than any one call to Heat.
 PATIENCE = datetime.timedelta(minutes=4)
@@ -63,7 +65,7 @@ class Request:
 
     def main_stack(self) -> StackState:
         if self.context.project_id != self.cluster.project_id:
-            raise Refused("Only a token of the cluster's own project can change its stacks.")
+            raise Refused(OTHER_PROJECT)
         stack = self.heat.get(self.cluster.stack_id) if self.cluster.stack_id else None
         if not stack or stack.action == "DELETE":
             raise Refused("The cluster has no stack, and can only be deleted.")
@@ -119,6 +121,7 @@ class Request:
         Magnum has several conductors and no lock. Heat gives a stack's name to only one caller,
         so the lock is an empty stack.
         """
+        trusts.check(self.cloud)
         held: list[str] = []
         stacks = self.stacks()
 

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 from cryptography import x509
 
 from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import reasons
 from k8s_containerized_driver.magnum_api import Cluster, Context
-from k8s_containerized_driver.operations import reasons
 from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.kubernetes_api import KubernetesApi, Unreachable
 from k8s_containerized_driver.operations.status import catch_up

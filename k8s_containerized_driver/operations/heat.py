@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Any
 
 from heatclient import client, exc
 from keystoneauth1 import exceptions
 
 from k8s_containerized_driver import magnum_api
-from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.operations import reasons
+from k8s_containerized_driver.clients import reasons
+from k8s_containerized_driver.clients.unlogged import Unlogged
+from k8s_containerized_driver.errors import DriverError, Forbidden, RolesNotAssigned
 from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.unlogged import Unlogged
 from k8s_containerized_driver.rendering.stack import Stack
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 
 # Past its timeout by this much, a stack has lost its Heat engine, and would stay busy for ever.
 ABANDONED = datetime.timedelta(minutes=10)
+# How long to look for a stack after a create that had no clear answer.
+LATE_SECONDS, POLL_SECONDS = 30, 2
+
+
+class Unanswered(DriverError):
+    """Heat failed or did not answer, and may still have done what it was asked."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +87,21 @@ class Heat:
         )
 
     def create(self, stack: Stack, cluster_uuid: str) -> str:
-        with _calling(f"create the stack {stack.name}"):
-            return self._create(stack, cluster_uuid)
+        """Return the stack's ID. Heat's engine carries on after its API or a proxy has given up."""
+        try:
+            with _calling(f"create the stack {stack.name}"):
+                return self._create(stack, cluster_uuid)
+        except Unanswered as error:
+            deadline = time.monotonic() + LATE_SECONDS
+            while time.monotonic() < deadline:
+                with contextlib.suppress(Unanswered):
+                    if made := self.get(stack.name):
+                        return made.id
+                time.sleep(POLL_SECONDS)
+            raise DriverError(
+                f"{str(error).rstrip('.')}. No such stack appeared within {LATE_SECONDS} s. "
+                "If it appears later, it is deleted with the cluster."
+            ) from None
 
     def create_unless_taken(self, stack: Stack, cluster_uuid: str) -> str | None:
         """None if the project has a stack of that name."""
@@ -203,5 +224,16 @@ def _calling(purpose: str) -> Iterator[None]:
         yield
     except (exc.BaseException, exceptions.ClientException) as error:
         # Not str(error), which adds Heat's traceback when Heat is set to debug.
-        said = getattr(error, "error", {}).get("error", {}).get("message") or error
-        raise DriverError(reasons.tidy(f"Heat could not {purpose}: {said}")) from None
+        fault = getattr(error, "error", {}).get("error", {})
+        if fault.get("type") == "MissingCredentialError" and "roles" in fault.get("message", ""):
+            raise RolesNotAssigned("the trust that Heat needs for a stack") from None
+        text = reasons.tidy(f"Heat could not {purpose}: {fault.get('message') or error}")
+        raise _kind(error)(text) from None
+
+
+def _kind(error: Exception) -> type[DriverError]:
+    status = getattr(error, "code", None)
+    if status == HTTPStatus.FORBIDDEN:
+        return Forbidden
+    is_fault = isinstance(status, int) and status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    return Unanswered if is_fault or isinstance(error, exceptions.ConnectionError) else DriverError

@@ -13,14 +13,16 @@ from collections.abc import Iterable, Iterator
 from keystoneauth1 import exceptions
 
 from k8s_containerized_driver import conf, magnum_api
-from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.clients.calls import calling
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.errors import DriverError, Refused, RolesNotAssigned
 from k8s_containerized_driver.magnum_api import Cluster
-from k8s_containerized_driver.operations.cloud import Cloud, calling
 from k8s_containerized_driver.rendering.cloud_config import Login, Logins
 from k8s_containerized_driver.spec import addons
 from k8s_containerized_driver.spec.labels import Labels
 
 AUTOSCALERS_ROLE = "member"
+DESCRIPTION = "For a Kubernetes cluster's controllers. Magnum deletes it with the cluster."
 # Nobody is there to change its password, and a stranger's guesses must not lock it out.
 USER_OPTIONS = dict.fromkeys(
     (
@@ -49,12 +51,6 @@ def is_autoscaler(cloud: Cloud, cluster_uuid: str) -> bool:
 
 def make(cloud: Cloud, labels: Labels, name: str) -> Logins:
     """For the caller, and with no role that the caller lacks."""
-    # Keystone would refuse it both a credential and the trust that Heat makes for each stack.
-    if cloud.token.get("application_credential", {}).get("restricted"):
-        raise Refused(
-            "You are logged in with a restricted application credential, for which Heat can make "
-            "no stack. Log in with a password or a token."
-        )
     if labels.auto_scaling_enabled and not conf.options().autoscaler_domain:
         raise Refused(
             "The label auto_scaling_enabled needs a Keystone user for the cluster, and the "
@@ -115,12 +111,17 @@ def _held(cloud: Cloud, wanted: list[str]) -> list[str]:
 
 
 def _application_credential(cloud: Cloud, name: str) -> Login:
-    made = cloud.keystone.application_credentials.create(
-        name,
-        user=cloud.token.user_id,
-        description="For a Kubernetes cluster's controllers. Magnum deletes it with the cluster.",
-        roles=[{"name": role} for role in _held(cloud, conf.options().credential_roles)],
-    )
+    try:
+        made = cloud.keystone.application_credentials.create(
+            name,
+            user=cloud.token.user_id,
+            description=DESCRIPTION,
+            roles=[{"name": role} for role in _held(cloud, conf.options().credential_roles)],
+        )
+    except exceptions.BadRequest:
+        if not cloud.token.is_federated:
+            raise
+        raise RolesNotAssigned("an application credential for the add-ons") from None
     return Login(made.id, made.secret)
 
 

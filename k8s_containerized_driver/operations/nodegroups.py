@@ -9,7 +9,14 @@ from oslo_log import log
 from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.operations import describe, handover, resize, upgrade_result
+from k8s_containerized_driver.operations import (
+    describe,
+    handover,
+    networks,
+    quotas,
+    resize,
+    upgrade_result,
+)
 from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.rendering import group_stack, minions, records
 from k8s_containerized_driver.spec import label_parsing, labels, node_marks, upgrade_rules
@@ -39,6 +46,8 @@ def create(context: Context, cluster: Cluster, group: NodeGroup) -> None:
             kube_tag = spec.labels.kube_tag
             upgrade_rules.check_group(group.name, kube_tag, current.labels["kube_tag"])
             spec = describe.with_image(request.cloud, spec)
+            networks.check_port_security(request.cloud, spec)
+            spec = quotas.fit_group(request.cloud, spec)
             authority = magnum_api.authorities(context, cluster).kubernetes
             newborn = minions.bear(
                 spec, describe.definition(spec), authority, range(group.node_count), now()

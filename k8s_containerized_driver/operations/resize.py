@@ -9,15 +9,39 @@ from collections.abc import Sequence
 from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.operations import describe, handover, logins, roster, upgrade_result
+from k8s_containerized_driver.operations import (
+    describe,
+    handover,
+    logins,
+    networks,
+    quotas,
+    roster,
+    upgrade_result,
+)
 from k8s_containerized_driver.operations.clock import now
 from k8s_containerized_driver.operations.heat import StackState
 from k8s_containerized_driver.rendering import group_stack, minions, records
 from k8s_containerized_driver.spec import membership, names
-from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.cluster import MAX_TIMEOUT_MINUTES, ClusterSpec
 
 # A request waits for earlier ones, but only for as long as its token lives.
 WAIT_SECONDS = 2 * 3600
+
+
+def update(context: Context, cluster: Cluster) -> None:
+    """Carry out `cluster update`, which Magnum also takes from an admin of another project."""
+    group = cluster.default_ng_worker
+    if context.project_id == cluster.project_id:
+        resize(context, cluster, group)
+        return
+    # Magnum would fail the tenant's cluster for an error, so the refusal goes in status_reason.
+    request = handover.Request(context, cluster, [group])
+    stack = _stack_of(request, request.stacks().main, group)
+    group.status_reason = (
+        f"The update to {group.node_count} nodes was refused. {handover.OTHER_PROJECT}"
+    )
+    group.node_count = records.read(records.GroupState, stack.parameters).count
+    group.save()
 
 
 def resize(
@@ -94,8 +118,27 @@ def reconcile(
         template = request.heat.template(stack)
         roster.check_images(request.cloud, _images(stack, template["resources"], change.members))
         if born:
+            networks.check_port_security(request.cloud, spec)
+            spec = _within_quotas(request, spec, stack, found, len(born), bool(leaving))
             change = _with_newborn(request, spec, change, born, found)
         request.heat.update(stack, group_stack.changed(spec, template, change))
+
+
+def _within_quotas(
+    request: handover.Request,
+    spec: ClusterSpec,
+    stack: StackState,
+    existing: roster.Roster,
+    count: int,
+    replacing: bool,
+) -> ClusterSpec:
+    # The server group has the policy that it was made with, whatever the option says now.
+    site = dataclasses.replace(spec.site, affinity_policy=stack.parameters["affinity_policy"])
+    spec = dataclasses.replace(spec, site=site)
+    if logins.is_autoscaler(request.cloud, spec.uuid):
+        # The autoscaler never sees a refusal. It learns of a quota only from a worker that fails.
+        return quotas.fit_server_group(request.cloud, spec, existing.server_group_id)
+    return quotas.fit_workers(request.cloud, spec, count, existing.server_group_id, replacing)
 
 
 def _with_newborn(
@@ -108,7 +151,8 @@ def _with_newborn(
     # Their deadlines count from now, but they boot only after the drain.
     delay = math.ceil(spec.labels.node_drain_timeout / 60) + 1 if change.drain else 0
     spec = describe.with_image(request.cloud, spec)
-    spec = dataclasses.replace(spec, timeout_minutes=spec.timeout_minutes + delay)
+    minutes = min(spec.timeout_minutes + delay, MAX_TIMEOUT_MINUTES)
+    spec = dataclasses.replace(spec, timeout_minutes=minutes)
     authority = magnum_api.authorities(request.context, request.cluster).kubernetes
     newborn = minions.bear(
         spec, describe.definition(spec), authority, indexes, now(), elders.listed.values()

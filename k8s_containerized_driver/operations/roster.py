@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.nova import RUNNING
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.operations import nodes
-from k8s_containerized_driver.operations.cloud import RUNNING, Cloud
 from k8s_containerized_driver.operations.heat import Heat, StackState
 from k8s_containerized_driver.rendering import minions
 from k8s_containerized_driver.spec import names
@@ -23,13 +24,13 @@ class Roster:
     listed: dict[int, minions.Member]
     # Also those that it left out, while Heat has not removed them; these count as lost.
     members: list[Member]
+    server_group_id: str | None
 
 
 def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Roster:
     listed = {each.index: each for each in minions.parse(heat.files(stack)[minions.FILE])}
-    nested_id = next(
-        (r.physical_id for r in heat.resources(stack) if r.name == "kube_minions"), None
-    )
+    made = {each.name: each.physical_id for each in heat.resources(stack)}
+    nested_id = made.get("kube_minions")
     nested = heat.get(nested_id) if nested_id else None
     if nested_id and not nested:
         raise DriverError(f"Heat does not show the stack {nested_id}, which holds the workers.")
@@ -40,7 +41,7 @@ def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Roster:
     # In place of a server that it has not made yet, Heat may give some other reference.
     references = (outputs.get("refs_map") or {}).items()
     servers = {int(index): each for index, each in references if UUID.fullmatch(each or "")}
-    states = cloud.server_states(servers.values(), stack.name)
+    states = cloud.nova.server_states(servers.values(), stack.name)
 
     def member(index: int) -> Member:
         node, server = described.get(index), servers.get(index)
@@ -58,12 +59,13 @@ def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Roster:
             joining=joining,
         )
 
-    return Roster(listed, [member(index) for index in sorted(listed.keys() | statuses.keys())])
+    members = [member(index) for index in sorted(listed.keys() | statuses.keys())]
+    return Roster(listed, members, made.get("server_group_workers") or made.get("server_group"))
 
 
 def masters(heat: Heat, cloud: Cloud, stack: StackState) -> list[Member]:
     found = nodes.from_output(heat.outputs(stack.id).get("masters"))
-    states = cloud.server_states([node.server for node in found if node.server], stack.name)
+    states = cloud.nova.server_states([node.server for node in found if node.server], stack.name)
     return [
         Member(
             node.index, node.name, node.server, down=states.get(node.server or "") not in RUNNING
@@ -80,7 +82,7 @@ def running(members: Sequence[Member]) -> dict[str, str]:
 def check_images(cloud: Cloud, users: dict[str, str]) -> None:
     """Heat looks up every server's image at each update. `users` has a node's name for each."""
     for image, node in users.items():
-        if not cloud.image_is_active(image):
+        if not cloud.glance.is_active(image):
             raise Refused(
                 f"The image {image}, which {node} was made from, is deleted or deactivated, and "
                 "Heat cannot update a stack without it. Have it restored, remove the workers that "

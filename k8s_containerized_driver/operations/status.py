@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from oslo_log import log
 
 from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
 from k8s_containerized_driver.operations import failures, handover, outcomes, upgrade_result
 from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import ABANDONED, Heat
 from k8s_containerized_driver.operations.outcomes import Outcome
 from k8s_containerized_driver.operations.stacks import Stacks
@@ -125,7 +125,11 @@ def _overall(
         for group, outcome in found
         if outcome.status.endswith("FAILED")
     ]
-    sentences = filter(None, dict.fromkeys([*failed[:3], *(each.warnings for _, each in found)]))
+    # A complete group of workers has a reason if a request was refused without failing it.
+    workers = (each for group, each in found if group.role != "master")
+    notes = [each.reason for each in workers if each.status.endswith("COMPLETE")]
+    warnings = [each.warnings for _, each in found]
+    sentences = filter(None, dict.fromkeys([*failed[:3], *notes, *warnings]))
     return Outcome(f"{action}_{'FAILED' if failed else 'COMPLETE'}", " ".join(sentences) or None)
 
 

@@ -58,7 +58,7 @@ def upgrade(
         spec = dataclasses.replace(spec, warnings=spec.warnings + target.warnings)
         # Later servers get the template's image, unless their group chose another.
         image = template.image_id if whole else group.image_id
-        request.cloud.image_id(image)
+        request.cloud.glance.bootable(image)
         group_labels = {each.uuid: target.labels for each in groups}
         if whole:
             group_labels[groups[0].uuid] = rules.masters_labels(target.labels, spec.labels)

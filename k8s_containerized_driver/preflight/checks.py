@@ -9,9 +9,9 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from keystoneauth1 import exceptions
 
 from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import reasons
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.operations import reasons
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.preflight import (
     endpoints,
     host_images,

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 import requests
 
 from k8s_containerized_driver import conf, magnum_api
-from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations.cloud import Cloud
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
+from k8s_containerized_driver.operations.heat import Heat
 from k8s_containerized_driver.preflight import as_a_node
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 
@@ -24,12 +25,14 @@ def for_conductor(cloud: Cloud) -> Findings:
     for service, kind in NEEDED.items():
         try:
             url = cloud.url(service, interface)
-            if not cloud.lists(service, kind):
+            if service == "orchestration":
+                Heat(cloud.session).of_cluster("check", cloud.token.project_id)
+            elif not cloud.lists(service, kind):
                 problems.append(Finding(FAIL, f"{service} lists no {kind} at {url}.", remedy))
         except Refused as error:
             problems.append(Finding(FAIL, str(error), remedy))
         except DriverError as error:
-            refused = "(HTTP 403)" in str(error)
+            refused = isinstance(error, Forbidden)
             fix = "Put the user's roles right." if refused else f"See that it runs. {remedy}"
             problems.append(Finding(FAIL, str(error), fix))
     yield from problems or [

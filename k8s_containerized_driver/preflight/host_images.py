@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from k8s_containerized_driver import conf
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.glance import Image
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations.cloud import Cloud, Document
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.rendering.definitions import DEFAULT_OS_DISTRO, IGNITION
 
@@ -16,22 +17,24 @@ DRIVER = f"--property magnum_driver={conf.DRIVER}"
 
 def properties(cloud: Cloud, named: Sequence[str]) -> Findings:
     """Of the named images, and of each that has either property."""
-    found = cloud.images({"magnum_driver": conf.DRIVER})
-    found += [each for distro in conf.definitions() for each in cloud.images({"os_distro": distro})]
-    # One that was retired on purpose is no fault, unless it is asked about.
-    found = [image for image in found if image["status"] == "active"]
+    # One that was deactivated on purpose is no fault, unless it is asked about.
+    found = [
+        image
+        for image in cloud.glance.active_images()
+        if image.magnum_driver == conf.DRIVER or image.os_distro in conf.definitions()
+    ]
     for name in named:
         try:
-            found.append(cloud.image(name))
+            found.append(cloud.glance.find(name))
         except Refused as error:
             yield Finding(FAIL, str(error), "Upload it, or give its ID.")
-    images = {image["id"]: image for image in found}.values()
+    images = {image.id: image for image in found}.values()
     if problems := list(filter(None, map(_problem, images))):
         yield from problems
     elif images:
-        names = ", ".join(str(image["name"]) for image in images)
+        names = ", ".join(image.name for image in images)
         yield Finding(OK, f"These are the driver's: {names}.")
-        if not any(image.get("visibility") in ("public", "community") for image in images):
+        if not any(image.visibility in ("public", "community") for image in images):
             remedy = "openstack image set IMAGE --public"
             yield Finding(WARN, "None is public, so most tenants cannot use them.", remedy)
     elif not named:
@@ -39,23 +42,23 @@ def properties(cloud: Cloud, named: Sequence[str]) -> Findings:
 
 
 def any_is_coreos(cloud: Cloud) -> bool:
-    distros = (name for name, definition in conf.definitions().items() if definition is IGNITION)
-    return any(cloud.images({"os_distro": distro}) for distro in distros)
+    distros = {image.os_distro for image in cloud.glance.active_images()}
+    return any(conf.definitions().get(distro) is IGNITION for distro in distros)
 
 
-def _problem(image: Document) -> Finding | None:
+def _problem(image: Image) -> Finding | None:
     wrong = {}
-    if image.get("os_distro") not in conf.definitions():
+    if image.os_distro not in conf.definitions():
         wrong["os_distro"] = DISTRO
-    if image.get("magnum_driver") != conf.DRIVER:
+    if image.magnum_driver != conf.DRIVER:
         wrong["magnum_driver"] = DRIVER
     if wrong:
-        has = " and ".join(f"{name} is {image.get(name) or 'not set'}" for name in wrong)
+        has = " and ".join(f"{name} is {getattr(image, name) or 'not set'}" for name in wrong)
         return Finding(
             FAIL,
-            f"Magnum may give {image['name']} to another driver, or to none: its {has}.",
-            f"openstack image set {image['id']} {' '.join(wrong.values())}",
+            f"Magnum may give {image.name} to another driver, or to none: its {has}.",
+            f"openstack image set {image.id} {' '.join(wrong.values())}",
         )
-    if image["status"] != "active":
-        return Finding(FAIL, f"{image['name']} is {image['status']}.", "Make it active.")
+    if image.status != "active":
+        return Finding(FAIL, f"{image.name} is {image.status}.", "Make it active.")
     return None

@@ -8,8 +8,8 @@ from keystoneauth1 import exceptions
 from oslo_config import cfg
 
 from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 

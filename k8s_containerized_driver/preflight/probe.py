@@ -16,8 +16,8 @@ from keystoneauth1 import session as sessions
 from keystoneauth1.identity import v3
 
 from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Heat, StackState
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.rendering.stack import TEMPLATE_VERSION, Stack

@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import archive, assets, bundle, roles
+from k8s_containerized_driver.rendering import archive, assets, bundle, ports, roles
 from k8s_containerized_driver.rendering.definitions import Seed, TemplateDefinition
 from k8s_containerized_driver.spec.cluster import ClusterSpec, Group
 
@@ -62,7 +62,7 @@ class Birth:
         is_master = self.role is roles.MASTER
         own: dict[str, object] = {
             "NODE_NAME": {"get_param": "name"},
-            "NODE_IP": {"get_attr": ["port", "fixed_ips", 0, "ip_address"]},
+            "NODE_IP": ports.address("port", {"get_param": ["placement", "subnet"]}),
         }
         if is_master:
             own |= {
@@ -82,6 +82,7 @@ class Birth:
         text = assets.render(
             template,
             spec=self.spec,
+            address=own["NODE_IP"],
             server="kube-master" if is_master else "kube-minion",
             etcd_volume=is_master and self.spec.labels.etcd_volume_size,
             user_data=self.definition.user_data_function(seed),
@@ -89,13 +90,17 @@ class Birth:
         files = {f"{stem}.yaml": text, f"{stem}.bundle": self.bundle}
         return files | ({f"{stem}-fetched.bundle": self.fetched} if self.fetched else {})
 
-    def properties(self, name: str, group: Group) -> dict[str, object]:
-        return {
+    def properties(self, name: str, group: Group, position: int) -> dict[str, object]:
+        """`position` counts from 0 among the nodes that are made together."""
+        found: dict[str, object] = {
             "name": name,
             "image": group.image,
             "flavor": group.flavor,
             "timeout": self.spec.timeout_minutes * 60,
         }
+        return (
+            found if self.spec.joins_server_group(position) else found | {"in_server_group": False}
+        )
 
     def example_user_data(self, name: str, credentials: str) -> str:
         """As Heat will make it but for the addresses. Refuses what Nova would."""

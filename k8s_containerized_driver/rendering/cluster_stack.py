@@ -12,6 +12,7 @@ from k8s_containerized_driver.rendering import (
     credentials,
     firewall,
     minions,
+    ports,
     records,
     roles,
 )
@@ -33,11 +34,19 @@ def render(
     secrets = archive.pack(credentials.for_masters(authorities) | for_controllers, private=True)
     master_example = masters.example_user_data(spec.master_names[0], secrets)
     workers = minions.bear(spec, definition, authorities.kubernetes, range(spec.workers.count), now)
+    subnet = {"get_param" if spec.network.existing else "get_resource": "subnet"}
     template = assets.render(
         "kubecluster.yaml.j2",
         spec=spec,
         security_groups=firewall.groups(spec),
-        masters=[masters.properties(name, spec.masters) for name in spec.master_names],
+        masters=[
+            masters.properties(name, spec.masters, position)
+            for position, name in enumerate(spec.master_names)
+        ],
+        subnet=subnet,
+        master_addresses=[
+            ports.address(f"master_port_{index}", subnet) for index in range(spec.masters.count)
+        ],
     )
     files = {
         **masters.files("kubemaster.yaml.j2", "kubemaster"),

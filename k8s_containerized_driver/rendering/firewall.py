@@ -28,15 +28,17 @@ def groups(spec: ClusterSpec) -> dict[str, list[Rule]]:
     ]
     if spec.ssh_keys:
         nodes.append(_rule("tcp", 22, **ANYWHERE))
-    allowed = [{"remote_ip_prefix": str(cidr)} for cidr in spec.labels.master_lb_allowed_cidrs]
+    allowed = list(spec.labels.master_lb_allowed_cidrs)
+    if spec.load_balancer and allowed:
+        # An amphora, or OVN's health monitor, calls from an address on the nodes' subnet.
+        allowed.append(spec.node_range)
+    # Neutron refuses a rule that the group has already.
+    sources = [{"remote_ip_prefix": str(cidr)} for cidr in dict.fromkeys(allowed)]
     masters = [
         _rule("tcp", etcd.CLIENT_PORT, etcd.PEER_PORT, **OWN_GROUP),
         _rule("tcp", spec.api_port, **NODES),
-        *(_rule("tcp", spec.api_port, **remote) for remote in allowed or [ANYWHERE]),
+        *(_rule("tcp", spec.api_port, **remote) for remote in sources or [ANYWHERE]),
     ]
-    if spec.load_balancer and allowed:
-        # An amphora calls from an address on the nodes' subnet.
-        masters.append(_rule("tcp", spec.api_port, remote_ip_prefix=str(spec.node_range)))
     workers = [
         _rule(protocol, ports[0], ports[-1], **ANYWHERE)
         for protocol, closed in HOST_PORTS.items()

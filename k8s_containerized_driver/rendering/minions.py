@@ -64,9 +64,10 @@ def bear(
     first = names.worker(spec.worker_prefix, indexes.start)
     example = birth.example_user_data(first, secrets_of(first))
     members = []
-    for index in indexes:
+    for position, index in enumerate(indexes):
         name = names.worker(spec.worker_prefix, index)
-        properties = birth.properties(name, spec.workers) | {"credentials": secrets_of(name)}
+        properties = birth.properties(name, spec.workers, position)
+        properties["credentials"] = secrets_of(name)
         members.append(Member(index, f"{stem}.yaml", properties))
     return Newborn(tuple(members), birth.files("kubeminion.yaml.j2", stem), example)
 

@@ -14,6 +14,10 @@ from k8s_containerized_driver.spec.proxy import Proxy
 
 DEFAULT_API_PORT = 6443
 DEFAULT_TIMEOUT_MINUTES = 60
+# The longest that a wait condition of Heat's may wait.
+MAX_TIMEOUT_MINUTES = 720
+# Neutron's default max_dns_nameservers. A node's resolver uses only the first three.
+MAX_DNS_SERVERS = 5
 API_PROXY_PORT = 6444
 KEYSTONE_AUTH_PORT = 10260
 DNS_DOMAIN = "cluster.local"
@@ -82,6 +86,10 @@ class Site:
     # -1 for none, as in Heat.
     resource_limit: int = RESOURCE_LIMIT
 
+    @property
+    def has_soft_affinity(self) -> bool:
+        return self.affinity_policy.startswith("soft-")
+
 
 @dataclass(frozen=True)
 class ClusterSpec:
@@ -102,9 +110,12 @@ class ClusterSpec:
     # In the cluster's other groups of workers.
     other_workers: int = 0
     project_id: str = "0" * 32
+    # How many more members the quota lets a server group take. None for no limit.
+    server_group_room: int | None = None
 
     def __post_init__(self) -> None:
         self._check_counts()
+        self._check_timeout()
         self._check_ranges()
         self._check_room()
         self._check_access()
@@ -153,6 +164,14 @@ class ClusterSpec:
         fronts_the_api = index == 0 and not self.load_balancer
         return self.network.floating_ips or (fronts_the_api and self.api_has_floating_ip)
 
+    def joins_server_group(self, position: int) -> bool:
+        """Return whether the new node at that position, from 0, is put in its server group.
+
+        A soft policy is only a preference, so a full server group must not stop a node.
+        """
+        room = self.server_group_room
+        return room is None or position < room or not self.site.has_soft_affinity
+
     def _ranges(self) -> dict[str, IPv4Network]:
         nodes = "the fixed subnet" if self.network.existing else "fixed_subnet_cidr"
         return {
@@ -171,6 +190,13 @@ class ClusterSpec:
             raise Refused(
                 f"The node count is {self.workers.count}; a group holds 0 to {MAX_GROUP_SIZE}. "
                 + USE_GROUPS
+            )
+
+    def _check_timeout(self) -> None:
+        if self.timeout_minutes > MAX_TIMEOUT_MINUTES:
+            raise Refused(
+                f"The timeout is {self.timeout_minutes} minutes, but Heat waits for a node for at "
+                f"most {MAX_TIMEOUT_MINUTES}. Give a smaller --timeout."
             )
 
     def _check_ranges(self) -> None:

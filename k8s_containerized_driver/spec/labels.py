@@ -150,7 +150,7 @@ class Labels:
         fixed=True,
     )
     octavia_provider: str | None = _label(
-        kinds.choice("amphora", "amphorav2", "octavia", "ovn"),
+        kinds.PROVIDER,
         None,
         "Of the API's load balancer and the Services'. By default Octavia's own for the first, "
         "and amphora for the others.",

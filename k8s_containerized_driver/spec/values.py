@@ -153,6 +153,12 @@ def _word(text: str) -> str:
     return _matching(r"[A-Za-z0-9_.:/@~-]{1,255}", text, "letters, digits and _ . : / @ ~ -")[0]
 
 
+def _provider(text: str) -> str:
+    """Octavia tells capitals apart, so only the names that are known to have none are lowered."""
+    name = _matching(r"[A-Za-z0-9_.-]{1,64}", text, "a provider's name, such as amphora or ovn")[0]
+    return name.lower() if name.lower() in ("amphora", "amphorav2", "octavia", "ovn") else name
+
+
 def _https_url(text: str) -> str:
     """It stays as typed, since an issuer is compared letter for letter."""
     pattern = rf"(?ai)https(://{HOST_AND_PORT}(/[a-z0-9_.:/~%-]*)?)"
@@ -176,4 +182,5 @@ PINS = Kind("list of images", _pins, takes_commas=True, spell=_commas)
 REGISTRY_PREFIX = Kind("registry and path", _registry_prefix)
 NAME = Kind("name", _name)
 WORD = Kind("word", _word)
+PROVIDER = Kind("name", _provider)
 HTTPS_URL = Kind("https URL", _https_url)

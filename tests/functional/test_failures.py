@@ -47,9 +47,10 @@ class Failures(h.LabTest):
         )
         self.assertIsNone(shown["stack_id"])
 
-    def test_5_a_quota_is_named_with_the_node(self):
-        reason = self.no_quota.expect("CREATE_FAILED")["status_reason"]
-        self.assertHolds(reason, "Quota exceeded for ram", f"{self.no_quota.uuid[:8]}-node-0")
+    def test_5_a_quota_is_named_before_there_is_a_stack(self):
+        shown = self.no_quota.expect("CREATE_FAILED")
+        self.assertIn("Quota exceeded for ram", shown["status_reason"])
+        self.assertIsNone(shown["stack_id"])
 
     def test_6_a_boot_volume_that_cinder_refuses_is_the_cause(self):
         reason = self.no_volume.expect("CREATE_FAILED")["status_reason"]
@@ -62,7 +63,7 @@ class Failures(h.LabTest):
             ("CREATE_IN_PROGRESS", f"0 of 2 nodes are ready. Waiting for {awaited}."),
             (shown["status"], shown["status_reason"]),
         )
-        stack = self.no_quota.show()["stack_id"]
+        stack = self.no_volume.show()["stack_id"]
         h.openstack("stack", "delete", "--yes", "--wait", stack)
         # This one is deleted while the conductor is still making its stack.
         hasty = {"name": "hasty", "cluster_template_id": h.instant_template()}

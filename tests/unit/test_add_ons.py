@@ -1,12 +1,9 @@
-import itertools
 import json
 import re
-from unittest import mock
 
 from oslotest import base
 
-from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations import load_balancers
+from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import bundle, cloud_config, manifests, roles
 from k8s_containerized_driver.spec import addons, images, label_parsing
 from tests.unit import samples
@@ -124,16 +121,3 @@ class Login(base.BaseTestCase):
         ):
             self.assertIn(name, str(self.assertRaises(Refused, samples.spec, login | {name: "a"})))
             self.assertIn(name, label_parsing.parse({name: "a"}).warnings[0])
-
-
-class LoadBalancers(base.BaseTestCase):
-    def test_one_that_stays_pending_is_named_and_not_touched(self):
-        cluster = mock.Mock(uuid="c", project_id="p")
-        mark = "Kubernetes external service a/b from cluster c"
-        stuck = {"id": "lb-1", "project_id": "p", "provisioning_status": "PENDING_UPDATE"}
-        cloud = mock.Mock(**{"listed.return_value": [stuck | {"description": mark}]})
-        with mock.patch.object(load_balancers, "time") as clock:
-            clock.monotonic.side_effect = itertools.count(step=20)
-            error = self.assertRaises(DriverError, load_balancers.delete, cloud, cluster)
-        self.assertIn("lb-1 of this cluster's, which is PENDING_UPDATE", str(error))
-        cloud.delete.assert_not_called()

@@ -9,8 +9,8 @@ from oslo_config import fixture
 from oslotest import base
 
 from k8s_containerized_driver import conf, driver, magnum_api
+from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.spec import template_fields
 
 RECORD_KEEPING = {"id", "uuid", "project_id", "user_id", "created_at", "updated_at"}

@@ -337,6 +337,7 @@ class ExistingClusters(base.BaseTestCase):
             default_ng_master=mock.Mock(labels=dict(masters or own)),
             coe_version=own["kube_tag"],
             nodegroups=[],
+            create_timeout=60,
         )
 
     def template(self, given):

@@ -2,7 +2,8 @@ from unittest import mock
 
 from oslotest import base
 
-from k8s_containerized_driver.operations import failures, nodes, reasons
+from k8s_containerized_driver.clients import reasons
+from k8s_containerized_driver.operations import failures, nodes
 from k8s_containerized_driver.operations.heat import Resource, StackState
 
 

@@ -2,19 +2,17 @@
 
 from unittest import mock
 
-from oslotest import base
-
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.operations import roster
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.operations.heat import Resource
 from k8s_containerized_driver.rendering import minions
 from tests.unit import samples
+from tests.unit.fake_cloud import CloudTest
 
 SERVER = "0123abcd-0000-4000-8000-000000000001"
 
 
-class Roster(base.BaseTestCase):
+class Roster(CloudTest):
     def setUp(self):
         super().setUp()
         self.stack = mock.Mock(is_busy=False)
@@ -26,16 +24,15 @@ class Roster(base.BaseTestCase):
         ]
         self.heat.outputs.return_value = {"refs_map": {"0": SERVER, "1": "arn:openstack:heat"}}
 
-    def lost(self, **answers):
-        with mock.patch.object(Cloud, "_get", lambda _, __, path, *___: answers.get(path[-6:], {})):
-            return [
-                each.lost for each in roster.workers(self.heat, Cloud(None), self.stack).members
-            ]
+    def lost(self):
+        return [each.lost for each in roster.workers(self.heat, self.cloud, self.stack).members]
 
     def test_only_a_server_that_a_working_nova_denies_is_lost(self):
-        self.assertEqual([True, False], self.lost(detail={"servers": []}))
         self.assertRaises(DriverError, self.lost)
+        self.answers["GET /compute/v2.1/servers/detail"] = {"servers": []}
+        self.assertEqual([True, False], self.lost())
 
     def test_a_stack_that_heat_does_not_show_is_an_error(self):
+        self.answers["GET /compute/v2.1/servers/detail"] = {"servers": []}
         self.heat.get.return_value = None
-        self.assertRaises(DriverError, self.lost, detail={"servers": []})
+        self.assertRaises(DriverError, self.lost)

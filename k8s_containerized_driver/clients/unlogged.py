@@ -8,11 +8,11 @@ TIMEOUT_SECONDS = 180
 
 
 class Unlogged:
-    def __init__(self, session: Any) -> None:
-        self._session = session
+    def __init__(self, session: Any, timeout: int = TIMEOUT_SECONDS) -> None:
+        self._session, self._timeout = session, timeout
 
     def request(self, *arguments: Any, **options: Any) -> Any:
-        options |= {"log": False, "timeout": TIMEOUT_SECONDS}
+        options |= {"log": False, "timeout": self._timeout}
         return self._session.request(*arguments, **options)
 
     def __getattr__(self, name: str) -> Any:

@@ -1,0 +1,1 @@
+"""Clients of the services of the cloud. Their errors leave this package as DriverError."""

@@ -1,0 +1,115 @@
+"""Neutron: networks, subnets, ports, floating IPs and quotas."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+from typing import Any
+
+from k8s_containerized_driver.clients.calls import calling
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.spec.cluster import Subnet
+from k8s_containerized_driver.spec.quotas import Quota
+
+SERVICE = "network"
+# What each quota has in use at the least. Neutron makes a project's default security group, with
+# its four rules, along with the project's first network or port.
+QUOTAS = {
+    **dict.fromkeys(("networks", "subnets", "routers", "ports", "floating_ips"), 0),
+    "security_groups": 1,
+    "security_group_rules": 4,
+}
+
+
+@dataclass(frozen=True)
+class FloatingIp:
+    id: str
+    project_id: str
+    description: str
+
+
+class Neutron:
+    def __init__(self, connection: Any) -> None:
+        self._sdk = connection
+
+    def external_network_id(self, name_or_id: str) -> str:
+        return str(self._only("network", name_or_id, is_router_external=True).id)
+
+    def ranges(self, network_id: str) -> list[IPv4Network]:
+        """Return the IPv4 ranges of the network's subnets, as far as the caller may see them."""
+        return [IPv4Network(each.cidr) for each in self._ipv4_subnets(network_id)]
+
+    def subnet(self, network: str | None, subnet: str | None) -> Subnet | None:
+        """Either may be left out if the other settles it."""
+        if subnet:
+            within = {"network_id": self._only("network", network).id} if network else {}
+            found = self._only("subnet", subnet, **within)
+            if found.ip_version != 4:
+                raise Refused(f"The subnet {subnet} is IPv6; nodes need an IPv4 one.")
+        elif network:
+            choices = self._ipv4_subnets(self._only("network", network).id)
+            if len(choices) != 1:
+                raise Refused(
+                    f"The network {network} has {len(choices)} IPv4 subnets; "
+                    "name one with --fixed-subnet."
+                )
+            found = choices[0]
+        else:
+            return None
+        return Subnet(found.id, found.network_id, IPv4Network(found.cidr))
+
+    def has_port_security_off(self, network_id: str) -> bool:
+        with calling(SERVICE):
+            api = self._sdk.network
+            if api.get_network(network_id).is_port_security_enabled:
+                return False
+            # openstacksdk also says False without the extension, when security groups always apply.
+            return any(each.alias == "port-security" for each in api.extensions())
+
+    def ports_using(self, project_id: str, ids: Collection[str]) -> list[str]:
+        """Return the ports, other than Neutron's own, in those subnets or security groups."""
+        with calling(SERVICE):
+            ports = list(self._sdk.network.ports(project_id=project_id))
+        return [
+            port.id
+            for port in ports
+            if {*port.security_group_ids, *(ip["subnet_id"] for ip in port.fixed_ips)} & set(ids)
+            and not port.device_owner.startswith("network:")
+        ]
+
+    def floating_ips(self, port_id: str) -> list[FloatingIp]:
+        with calling(SERVICE):
+            return [
+                FloatingIp(each.id, each.project_id, each.description or "")
+                for each in self._sdk.network.ips(port_id=port_id)
+            ]
+
+    def delete_floating_ip(self, floating_ip_id: str) -> None:
+        with calling(SERVICE):
+            self._sdk.network.delete_ip(floating_ip_id, ignore_missing=True)
+
+    def quotas(self, project_id: str) -> dict[str, Quota]:
+        with calling(SERVICE):
+            details = self._sdk.network.get_quota(project_id, details=True)
+        return {
+            name: Quota(found["limit"], max(found["used"] + found["reserved"], least))
+            for name, least in QUOTAS.items()
+            if (found := details[name])
+        }
+
+    def _ipv4_subnets(self, network_id: str) -> list[Any]:
+        with calling(SERVICE):
+            return list(self._sdk.network.subnets(network_id=network_id, ip_version=4))
+
+    def _only(self, kind: str, name_or_id: str, **filters: object) -> Any:
+        """Not openstacksdk's find methods, which apply no filter to what they find by its ID."""
+        for key in ("id", "name"):
+            with calling(SERVICE):
+                found = list(getattr(self._sdk.network, f"{kind}s")(**{key: name_or_id}, **filters))
+            if len(found) > 1:
+                raise Refused(f"There are {len(found)} {kind}s named {name_or_id}; give the ID.")
+            if found:
+                return found[0]
+        where = " on that network" if "network_id" in filters else ""
+        raise Refused(f"The {kind} {name_or_id} was not found{where}.")

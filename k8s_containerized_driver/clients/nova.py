@@ -1,0 +1,72 @@
+"""Nova: servers, keypairs, flavors and quotas."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from openstack import exceptions
+
+from k8s_containerized_driver.clients.calls import calling
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.spec.quotas import Flavor, Quota
+
+SERVICE = "compute"
+SSH_KEY = re.compile(r"(?m)^\s*((?:ssh|ecdsa|sk)-[\w@.-]+)[ \t]+([A-Za-z0-9+/=]+)")
+# Of a server whose system is running.
+RUNNING = ("ACTIVE", "MIGRATING", "VERIFY_RESIZE", "PASSWORD")
+
+
+class Nova:
+    def __init__(self, connection: Any) -> None:
+        self._sdk = connection
+
+    def server_states(self, server_ids: Iterable[str], prefix: str) -> dict[str, str]:
+        """Return the status of each server that still exists. `prefix` finds most in one call."""
+        states = {}
+        with calling(SERVICE):
+            # A proxy's 404 fails here, so it cannot make every server look deleted below.
+            listed = {each.id: each for each in self._sdk.compute.servers(name=f"^{prefix}")}
+            for server_id in server_ids:
+                try:
+                    server = listed.get(server_id) or self._sdk.compute.get_server(server_id)
+                except exceptions.NotFoundException:
+                    continue
+                states[server_id] = server.status
+        return states
+
+    def ssh_keys(self, keypair: str | None) -> tuple[str, ...]:
+        if not keypair:
+            return ()
+        with calling(SERVICE):
+            try:
+                found = self._sdk.compute.get_keypair(keypair)
+            except exceptions.NotFoundException:
+                raise Refused(f"You have no keypair named {keypair}.") from None
+        keys = tuple(map(" ".join, SSH_KEY.findall(found.public_key)))
+        if not keys:
+            raise Refused(f"The keypair {keypair} holds no SSH public key.")
+        return keys
+
+    def flavor(self, name_or_id: str) -> Flavor:
+        with calling(SERVICE):
+            found = self._sdk.compute.find_flavor(name_or_id, ignore_missing=False)
+        return Flavor(found.vcpus, found.ram)
+
+    def quotas(self, server_group_id: str | None = None) -> dict[str, Quota]:
+        """Return the caller's project's quotas, with the members of that server group as used."""
+        with calling(SERVICE):
+            compute = self._sdk.compute
+            limits = compute.get_limits().absolute
+            members = (
+                compute.get_server_group(server_group_id).member_ids if server_group_id else ()
+            )
+        return {
+            "instances": Quota(limits.instances, limits.instances_used),
+            # With unified limits, Nova shows 0 for one that is not registered and not enforced.
+            "cores": Quota(limits.total_cores or None, limits.total_cores_used),
+            "ram": Quota(limits.total_ram or None, limits.total_ram_used),
+            "server_groups": Quota(limits.server_groups, limits.server_groups_used),
+            "server_group_members": Quota(limits.server_group_members, len(members)),
+        }

@@ -1,0 +1,36 @@
+"""What Octavia's providers can do. Octavia's API does not tell, so others are taken on trust."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.spec.labels import Labels
+
+AMPHORA = ("round_robin", "least_connections", "source_ip")
+ALGORITHMS = {
+    **dict.fromkeys(("amphora", "amphorav2", "octavia"), AMPHORA),
+    "ovn": ("source_ip_port",),
+}
+
+
+def resolve(labels: Labels, offered: Sequence[str]) -> Labels:
+    """Refuse labels that the provider cannot honour, and name OVN if the cloud has no other.
+
+    `offered` is empty if the cloud's providers are not known.
+    """
+    provider = labels.octavia_provider or ("ovn" if list(offered) == ["ovn"] else None)
+    if provider and offered and provider not in offered:
+        raise Refused(
+            f"The label octavia_provider is {provider}, but this cloud's Octavia has only "
+            f"{', '.join(sorted(offered))}."
+        )
+    algorithm, candidates = labels.octavia_lb_algorithm, [provider] if provider else offered
+    unable = [name for name in candidates if algorithm not in ALGORITHMS.get(name, [algorithm])]
+    if algorithm and unable and len(unable) == len(candidates):
+        raise Refused(
+            f"The label octavia_lb_algorithm is {algorithm}, but the Octavia provider {unable[0]} "
+            f"has only {', '.join(ALGORITHMS[unable[0]])}."
+        )
+    return dataclasses.replace(labels, octavia_provider=provider)

@@ -1,0 +1,203 @@
+"""What a request needs of each quota, and what becomes of one that does not fit."""
+
+import dataclasses
+import itertools
+from collections import Counter
+
+from oslotest import base
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.operations import quotas
+from k8s_containerized_driver.rendering import group_stack, minions, records, usage
+from k8s_containerized_driver.spec import cluster
+from k8s_containerized_driver.spec.quotas import Flavor
+from lab import layout
+from tests.unit import samples
+from tests.unit.fake_cloud import PROJECT, CloudTest
+
+FLAVORS = {"big": Flavor(4, 8192), "small": Flavor(1, 2048)}
+VOLUMES = {"boot_volume_size": "20", "etcd_volume_size": "5", "etcd_volume_type": "fast"}
+# The quotas of which each resource takes one. A type that is missing here fails the tests.
+TAKES = {
+    "OS::Nova::Server": ["instances"],
+    "OS::Nova::ServerGroup": ["server_groups"],
+    "OS::Neutron::Net": ["networks"],
+    "OS::Neutron::Subnet": ["subnets"],
+    "OS::Neutron::Router": ["routers"],
+    "OS::Neutron::RouterInterface": ["ports"],
+    "OS::Neutron::Port": ["ports"],
+    "OS::Neutron::FloatingIP": ["floating_ips"],
+    "OS::Neutron::SecurityGroup": ["security_groups"],
+    "OS::Cinder::Volume": ["volumes"],
+    "OS::Octavia::LoadBalancer": ["load_balancers", "ports"],
+    "OS::Octavia::Listener": ["listeners"],
+    "OS::Octavia::Pool": ["pools"],
+    "OS::Octavia::HealthMonitor": ["health_monitors"],
+    "OS::Octavia::PoolMember": ["members"],
+}
+
+
+def counted(text, files, flavor=None):
+    found = Counter()
+    for resource in samples.load(text)["resources"].values():
+        kind, given = resource["type"], resource.get("properties", {})
+        if kind in files:
+            found += counted(files[kind], files, given.get("flavor"))
+        elif not kind.startswith("OS::Heat::"):
+            found += Counter(TAKES[kind])
+        if kind == "OS::Nova::Server":
+            found += Counter(dataclasses.asdict(FLAVORS[flavor]))
+        if kind == "OS::Neutron::SecurityGroup":
+            found["security_group_rules"] += len(given["rules"]) + 2
+        if kind == "OS::Cinder::Volume":
+            found["gigabytes"] += given["size"]
+            if name := given.get("volume_type"):
+                found += {f"volumes_{name}": 1, f"gigabytes_{name}": given["size"]}
+    return found
+
+
+def newborn(spec, indexes):
+    authority = samples.authorities().kubernetes
+    return minions.bear(spec, samples.DEFINITION, authority, indexes, samples.NOW)
+
+
+def in_server_group(spec, count):
+    members = newborn(spec, range(50, 50 + count)).members
+    return [each.properties.get("in_server_group", True) for each in members]
+
+
+class Usage(base.BaseTestCase):
+    def assertCounts(self, needs, stack):
+        del needs["per_volume_gigabytes"]
+        self.assertEqual(dict(counted(stack.template, stack.files)), dict(needs))
+
+    def test_a_clusters_needs_are_those_of_its_templates(self):
+        subnet = cluster.Subnet("subnet", "network", samples.spec().node_range)
+        private = samples.network(floating_ips=False)
+        api = {"master_lb_floating_ip_enabled": "true", "master_lb_allowed_cidrs": "192.0.2.1"}
+        for (labels, changes), load_balancer in itertools.product(
+            (
+                ({}, {"workers": 0}),
+                (VOLUMES, {"masters": 3, "ssh_keys": ("key",)}),
+                (api, {"masters": 3, "network": private}),
+                ({}, {"network": dataclasses.replace(private, existing=subnet)}),
+            ),
+            (False, True),
+        ):
+            spec = samples.spec(labels, load_balancer=load_balancer, **changes)
+            stack = samples.stack(labels, load_balancer=load_balancer, **changes)
+            self.assertCounts(usage.of_cluster(spec, FLAVORS), stack)
+
+    def test_a_node_groups_needs_are_those_of_its_templates(self):
+        spec = samples.spec(VOLUMES | {"boot_volume_type": "slow"}, workers=3)
+        stack = group_stack.new(spec, newborn(spec, range(3)), {}, records.GroupState.of(spec))
+        self.assertCounts(usage.of_group(spec, FLAVORS), stack)
+
+    def test_the_manuals_table_has_every_quota_and_its_example_is_true(self):
+        hard = samples.site(affinity_policy="anti-affinity")
+        every = usage.of_cluster(samples.spec(VOLUMES, load_balancer=True, site=hard), FLAVORS)
+        example = usage.of_cluster(samples.spec(), dict.fromkeys(FLAVORS, FLAVORS["small"]))
+        table = (layout.CHECKOUT / "docs/quotas.rst").read_text().split("\n\nA full")[0]
+        rows = [row.split("\n     - ") for row in table.split("   * - ``")[1:]]
+        self.assertEqual(
+            {name: example[name] for name in every if not name.endswith("_fast")},
+            {row[0].rstrip("`"): int(row[-1]) for row in rows},
+        )
+
+
+class Fit(CloudTest):
+    def setUp(self):
+        super().setUp()
+        self.nova = {
+            **{"maxTotalInstances": 10, "maxTotalCores": 20, "maxTotalRAMSize": 51200},
+            **{"totalInstancesUsed": 1, "totalCoresUsed": 0, "totalRAMUsed": 0},
+            **{"maxServerGroups": 10, "totalServerGroupsUsed": 0, "maxServerGroupMembers": 10},
+        }
+        self.answers["GET /compute/v2.1/limits"] = {"limits": {"absolute": self.nova}}
+        for name, each in FLAVORS.items():
+            flavor = {"id": name, "vcpus": each.cores, "ram": each.ram}
+            self.answers[f"GET /compute/v2.1/flavors/{name}"] = {"flavor": flavor}
+        group = {"id": "group", "members": list("12345678")}
+        self.answers["GET /compute/v2.1/os-server-groups/group"] = {"server_group": group}
+
+    def raise_novas(self):
+        self.nova |= {"maxTotalInstances": 200, "maxTotalCores": -1, "maxTotalRAMSize": -1}
+
+    def refused(self, *arguments, **changes):
+        spec = samples.spec(*arguments, **changes)
+        return self.refusal(Refused, quotas.fit_cluster, self.cloud, spec)
+
+    def test_the_last_server_fits_and_one_more_is_refused(self):
+        quotas.fit_cluster(self.cloud, samples.spec(workers=8))
+        self.assertEqual(
+            "Quota exceeded for instances: the limit is 10, with 1 in use, and this request "
+            f"needs 10. {quotas.REMEDY}",
+            self.refused(workers=9),
+        )
+
+    def test_every_services_quotas_are_named_at_once(self):
+        self.answers[f"GET /network/v2.0/quotas/{PROJECT}/details"] = {
+            "quota": {
+                "floatingip": {"limit": 50, "used": 39, "reserved": 1},
+                "security_group": {"limit": 3, "used": 0, "reserved": 0},
+                "port": {"limit": -1, "used": 900, "reserved": 0},
+            }
+        }
+        limits = {"volumes": 10, "gigabytes": -1, "gigabytes_fast": 4, "per_volume_gigabytes": 19}
+        cinder = {k: {"limit": limit, "in_use": 0, "reserved": 0} for k, limit in limits.items()}
+        self.answers[f"GET /volume/v3/{PROJECT}/os-quota-sets/{PROJECT}"] = {"quota_set": cinder}
+        octavia = {"load_balancer": 1, "member": 2, "listener": -1, "pool": 2}
+        self.answers[f"GET /octavia/v2.0/lbaas/quotas/{PROJECT}"] = {"quota": octavia}
+        theirs = {"id": "1", "project_id": PROJECT, "members": [{"id": "a"}, {"id": "b"}]}
+        for kind in ("loadbalancers", "pools"):
+            self.listing(f"/octavia/v2.0/lbaas/{kind}", kind, theirs)
+        said = self.refused(VOLUMES, workers=24, load_balancer=True)
+        self.assertEqual(
+            {
+                *("instances", "cores", "ram", "floating_ips", "security_groups", "volumes"),
+                *("gigabytes_fast", "per_volume_gigabytes", "load_balancers", "members"),
+            },
+            {part.partition(":")[0] for part in said.split("Quota exceeded for ")[1:]},
+        )
+        self.assertIn(
+            "the limit is 51200 MiB, with 0 MiB in use, and this request needs 57344", said
+        )
+        self.assertIn(
+            "floating_ips: the limit is 50, with 40 in use, and this request needs 26", said
+        )
+
+    def test_quotas_that_cannot_be_read_stop_nothing(self):
+        self.answers["GET /compute/v2.1/limits"] = (403, {})
+        spec = samples.spec(VOLUMES, workers=100, load_balancer=True)
+        self.assertEqual(10, quotas.fit_cluster(self.cloud, spec).server_group_room)
+        self.assertEqual(
+            0, quotas.fit_workers(self.cloud, spec, 5, "group", False).server_group_room
+        )
+
+    def test_a_unified_limit_that_is_not_registered_stops_nothing(self):
+        self.nova |= {"maxTotalCores": 0, "maxTotalRAMSize": 0}
+        self.assertEqual(10, quotas.fit_cluster(self.cloud, samples.spec()).server_group_room)
+
+    def test_a_soft_policy_leaves_out_of_the_server_group_what_it_cannot_hold(self):
+        self.raise_novas()
+        spec = quotas.fit_cluster(self.cloud, samples.spec(workers=100))
+        self.assertEqual([True] * 10 + [False] * 90, in_server_group(spec, 100))
+        spec = quotas.fit_workers(self.cloud, spec, 3, "group", False)
+        self.assertEqual([True, True, False], in_server_group(spec, 3))
+        self.nova["maxServerGroupMembers"] = -1
+        self.assertEqual([True] * 11, in_server_group(quotas.fit_group(self.cloud, spec), 11))
+
+    def test_a_hard_policy_is_never_given_up(self):
+        self.raise_novas()
+        spec = samples.spec(site=samples.site(affinity_policy="anti-affinity"))
+        said = self.refusal(Refused, quotas.fit_workers, self.cloud, spec, 3, "group", False)
+        self.assertIn("server_group_members: the limit is 10, with 8 in use", said)
+        spec = quotas.fit_server_group(self.cloud, spec, "group")
+        self.assertEqual([True] * 3, in_server_group(spec, 3))
+
+    def test_a_replacement_in_a_full_project_is_told_to_shrink_first(self):
+        self.nova["totalInstancesUsed"] = 10
+        said = self.refusal(
+            Refused, quotas.fit_workers, self.cloud, samples.spec(), 1, "group", True
+        )
+        self.assertIn("shrink first", said)
