@@ -1,8 +1,6 @@
 """What `check` finds in magnum.conf, the installed drivers, the CA file and a service's answer."""
 
-import http.server
 import logging
-import threading
 from importlib import metadata
 from pathlib import Path
 from unittest import mock
@@ -10,15 +8,15 @@ from unittest import mock
 import fixtures
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
-from keystoneauth1 import loading, session, token_endpoint
+from keystoneauth1 import loading
 
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import describe
-from k8s_containerized_driver.operations.cloud import Cloud
 from k8s_containerized_driver.preflight import endpoints, identity, settings
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN
 from k8s_containerized_driver.rendering import credentials
+from tests.unit import fake_cloud
 from tests.unit.test_magnum import WithOptions
 
 OURS = "[k8s_containerized]\n"
@@ -216,27 +214,14 @@ class CaFile(WithFiles):
             self.assertIn("[k8s_containerized] node_ca_file", said)
 
 
-class Catalog(WithFiles):
-    def remedies(self, status, body):
-        class Service(http.server.BaseHTTPRequestHandler):
-            def do_GET(self):
-                self.send_response(status)
-                self.send_header("Content-Type", "text/plain")
-                self.end_headers()
-                self.wfile.write(body.encode())
-
-            def log_message(self, *_):
-                """Keep the test's output clean."""
-
-        server = http.server.HTTPServer(("127.0.0.1", 0), Service)
-        threading.Thread(target=server.serve_forever).start()
-        self.addCleanup(server.server_close)
-        self.addCleanup(server.shutdown)
-        self.useFixture(fixtures.EnvironmentVariable("no_proxy", "127.0.0.1"))
-        url = f"http://127.0.0.1:{server.server_port}/v2"
-        cloud = Cloud(session.Session(token_endpoint.Token(url, "token")))
-        cloud.url = lambda *_: url
-        return {found.remedy.partition(".")[0] for found in endpoints.for_conductor(cloud)}
+class Catalog(fake_cloud.CloudTest):
+    def remedies(self, status, text):
+        for path in ("heat/stacks", "network/v2.0/networks", "image/v2/images"):
+            self.answers[f"GET /{path}"] = (status, {"error": {"message": text}})
+        self.answers["GET /compute/v2.1/flavors/detail"] = {"flavors": []}
+        found = list(endpoints.for_conductor(self.cloud))
+        self.assertEqual(3, len(found), found)
+        return {each.remedy.partition(".")[0] for each in found}
 
     def test_the_remedy_follows_the_status_and_not_the_text(self):
         self.assertEqual({"Put the user's roles right"}, self.remedies(403, "No. " * 500))

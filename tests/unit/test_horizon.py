@@ -44,10 +44,11 @@ def described(parent, **fields):
     )
     site = samples.site()
     answers = {
-        "image_id": "image",
-        "external_network_id": "external",
-        "subnet": None,
-        "ssh_keys": (),
+        "glance.bootable": mock.Mock(id="image"),
+        "neutron.external_network_id": "external",
+        "neutron.subnet": None,
+        "nova.ssh_keys": (),
+        "octavia.providers": ["amphora"],
         "has_service": True,
         "keystone_url_for_nodes": site.keystone_url,
         "heat_url_for_nodes": site.heat_url,
