@@ -131,12 +131,12 @@ def check(name: str, when: str) -> None:
     import magnum.conf
     from magnum.drivers.common.driver import Driver
 
-    from k8s_containerized_driver.operations import reasons
+    # Every release of the driver has these two, so an older wheel can be installed too.
     from k8s_containerized_driver.preflight import findings, settings
 
     magnum.conf.CONF([], project="magnum")
     if failures := [each for each in settings.driver() if each.level == findings.FAIL]:
-        raise Failure("\n".join(f"{reasons.tidy(f.text)}\nRemedy: {f.remedy}" for f in failures))
+        raise Failure("\n".join(f"{f.text}\nRemedy: {f.remedy}" for f in failures))
     driver = Driver.get_driver("vm", "k8s-containerized", "kubernetes")
     source = Path(str(sys.modules[type(driver).__module__].__file__))
     if install not in source.parents:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from k8s_containerized_driver import conf, magnum_api
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import describe
+from k8s_containerized_driver.operations import describe, reasons
 from k8s_containerized_driver.preflight import config_files
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.rendering import birth, definitions, example
@@ -44,7 +44,7 @@ def driver() -> Findings:
 
 
 def _broken_drivers(broken: list[magnum_api.EnabledDriver]) -> Finding:
-    causes = "; ".join(f"{each.name} ({each.error})" for each in broken)
+    causes = "; ".join(f"{each.name} ({reasons.tidy(each.error)})" for each in broken)
     # The whole list, since a value in an override file replaces the deployment tool's own.
     names = sorted({*magnum_api.CONF.drivers.disabled_drivers, *(each.name for each in broken)})
     return Finding(

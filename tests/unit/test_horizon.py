@@ -1,5 +1,6 @@
 """Horizon's requests, through Magnum's own API types and objects, to a cluster's stack."""
 
+import re
 import uuid
 from unittest import mock
 
@@ -60,7 +61,7 @@ def described(parent, **fields):
 def source_of_api_address(spec):
     stack = cluster_stack.render(spec, samples.DEFINITION, samples.authorities(), samples.NOW)
     addresses = samples.load(stack.template)["resources"]["addresses"]["properties"]["value"]
-    return addresses["API_ADDRESS"]["get_attr"][0]
+    return re.search(r"'get_attr': \['(\w+)'", str(addresses["API_ADDRESS"]))[1]
 
 
 class ClusterForm(WithOptions):
