@@ -87,7 +87,8 @@ class Quotas(CloudTest):
         network, project = sdk(accounts.ADMIN).network, h.session().get_project_id()
         before = network.get_quota(project).floating_ips
         self.addCleanup(network.update_quota, project, floating_ips=before)
-        network.put(f"/quotas/{project}", json={"quota": {"floatingip": 1, "force": True}})
+        lowered = {"quota": {"floatingip": 1, "force": True}}
+        network.put(f"/quotas/{project}", json=lowered, raise_exc=True)
         self.assertRefused(self.cluster("addresses"), "floating_ips: the limit is 1,", "needs 2.")
 
 

@@ -3,11 +3,13 @@
 import dataclasses
 import itertools
 from collections import Counter
+from unittest import mock
 
+from magnum import objects
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import quotas
+from k8s_containerized_driver.operations import create, describe, quotas, resize
 from k8s_containerized_driver.rendering import group_stack, minions, records, usage
 from k8s_containerized_driver.spec import cluster
 from k8s_containerized_driver.spec.quotas import Flavor
@@ -201,3 +203,52 @@ class Fit(CloudTest):
             Refused, quotas.fit_workers, self.cloud, samples.spec(), 1, "group", True
         )
         self.assertIn("shrink first", said)
+
+    def test_only_the_autoscalers_resize_goes_to_heat_without_room(self):
+        spec, stack = samples.spec(), samples.stack()
+        arguments = (mock.Mock(cloud=self.cloud), spec, stack, mock.Mock(server_group_id="group"))
+        self.assertRaises(Refused, resize._within_quotas, *arguments, 10, False)
+        self.cloud.token["user"]["name"] = f"k8s-containerized-{spec.uuid}-0000"
+        self.assertEqual(2, resize._within_quotas(*arguments, 10, False).server_group_room)
+
+    def asked_for(self, workers):
+        """Return a cluster as Magnum passes it, whose template has six DNS servers."""
+        self.answers["GET /image/v2/images/node"] = {"id": "node", "status": "active"}
+        external = {"id": "public", "router:external": True}
+        self.listing("/network/v2.0/networks", "networks", external)
+        self.listing("/network/v2.0/subnets", "subnets")
+        template = objects.ClusterTemplate(
+            None,
+            **dict.fromkeys(("labels", "apiserver_port", "insecure_registry")),
+            cluster_distro="k8s-containerized",
+            external_network_id="public",
+            dns_nameserver=",".join(f"192.0.2.{number}" for number in range(1, 7)),
+        )
+        fields = {"image_id": "node", "flavor_id": "small", "role": "worker", "is_default": True}
+        master, worker = (mock.MagicMock(node_count=count, **fields) for count in (1, workers))
+        asked = mock.Mock(
+            **dict.fromkeys(("labels", "fixed_network", "fixed_subnet", "keypair")),
+            uuid=samples.spec().uuid,
+            project_id=PROJECT,
+            cluster_template=template,
+            master_lb_enabled=False,
+            floating_ip_enabled=True,
+            default_ng_master=master,
+            default_ng_worker=worker,
+            nodegroups=[master, worker],
+        )
+        asked.name = "test"
+        return asked
+
+    def test_a_create_that_does_not_fit_only_reads(self):
+        asked = self.asked_for(12)
+        with mock.patch.object(create.magnum_api, "session", return_value=self.session):
+            said = self.refusal(Refused, create.create_cluster, mock.Mock(), asked, None)
+        self.assertIn("instances: the limit is 10", said)
+        self.assertEqual({said}, {group.status_reason for group in asked.nodegroups})
+        self.assertEqual({"GET"}, {request.split()[0] for request, _ in self.requests})
+
+    def test_a_new_subnet_gets_no_more_dns_servers_than_neutron_takes(self):
+        spec = describe.new_cluster(self.cloud, self.asked_for(1), None)
+        self.assertEqual(5, len(spec.network.dns_nameservers))
+        self.assertIn("Only the template's first 5 DNS servers are used.", spec.warnings)
