@@ -6,8 +6,9 @@ import dataclasses
 from collections.abc import Mapping
 
 from k8s_containerized_driver import conf, magnum_api
+from k8s_containerized_driver.clients import reasons
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import describe, reasons
+from k8s_containerized_driver.operations import describe
 from k8s_containerized_driver.preflight import config_files
 from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.rendering import birth, definitions, example
