@@ -2,6 +2,9 @@
 
 from typing import Any
 
+# In MiB. It is past every project's quota.
+HUGE_RAM = 1 << 21
+
 
 def images() -> list[dict[str, Any]]:
     """An image's `lab_behaviour` says what its servers do."""
@@ -21,6 +24,5 @@ def images() -> list[dict[str, Any]]:
 
 
 def flavors() -> list[dict[str, Any]]:
-    # m1.huge is past the default quota of RAM, and no host has room for it.
-    sizes = (("m1.small", 2, 2048), ("m1.medium", 2, 4096), ("m1.huge", 8, 1 << 21))
+    sizes = (("m1.small", 2, 2048), ("m1.medium", 2, 4096), ("m1.huge", 8, HUGE_RAM))
     return [{"name": name, "vcpus": vcpus, "ram": ram, "disk": 20} for name, vcpus, ram in sizes]

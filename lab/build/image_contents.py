@@ -34,7 +34,8 @@ def control_plane(name: str, tag: str) -> Image:
 
 
 def kube_proxy(tag: str) -> Image:
-    base = _iptables(WRAPPER) | {WRAPPER: Program(WRAPPER_SCRIPT), "/usr/bin/sh": Link("/bin/dash")}
+    base = _iptables(WRAPPER)
+    base |= {WRAPPER: Program(WRAPPER_SCRIPT), "/usr/bin/sh": Link("/bin/dash")}
     base |= _debian("/usr/bin/dash", "/usr/bin/ln", "/usr/sbin/nft")
     program = {"/usr/local/bin/kube-proxy": Program(programs.kubernetes(tag) / "kube-proxy")}
     return Image([_go_runner(tag), base, program], [], ["/bin/sh"])

@@ -57,8 +57,8 @@ def publish() -> None:
         for name, tag, image in every():
             oci.push(f"{layout.REGISTRY}/{name}:{tag}", image)
 
-    sources = (__file__, image_contents.__file__, oci.__file__, image_contents.WRAPPER_SCRIPT)
-    inputs: list[str | Path] = [*map(Path, sources), *tag_labels().values()]
+    sources = map(Path, (__file__, image_contents.__file__, oci.__file__))
+    inputs: list[str | Path] = [*sources, image_contents.WRAPPER_SCRIPT, *tag_labels().values()]
     inputs += map(stamp_of, ("programs", "testing", "iptables-wrapper"))
     inputs.append(str(layout.REGISTRY_STORE.stat().st_ino))
     build_once("images", "Building the container images", inputs, push_all)

@@ -9,9 +9,9 @@ def _post(service: str, path: str, **body: Any) -> Any:
     return accounts.session(accounts.ADMIN).post(catalog.api(service) + path, json=body).json()
 
 
-def _lift_quotas(service: str, path: str, key: str, *quotas: str) -> None:
+def _lift_quotas(service: str, path: str, key: str, *unlimited: str, **limits: int) -> None:
     url = f"{catalog.api(service)}{path}/{accounts.session(accounts.LARGE).get_project_id()}"
-    accounts.session(accounts.ADMIN).put(url, json={key: dict.fromkeys(quotas, -1)})
+    accounts.session(accounts.ADMIN).put(url, json={key: dict.fromkeys(unlimited, -1) | limits})
 
 
 def glance() -> None:
@@ -29,7 +29,8 @@ def nova() -> None:
     for zone in layout.ZONES[1:]:
         made = _post("nova", "/os-aggregates", aggregate={"name": zone, "availability_zone": zone})
         _post("nova", f"/os-aggregates/{made['aggregate']['id']}/action", add_host={"host": zone})
-    _lift_quotas("nova", "/os-quota-sets", "quota_set", "instances", "cores", "server_groups")
+    lifted = ("instances", "cores", "server_groups")
+    _lift_quotas("nova", "/os-quota-sets", "quota_set", *lifted, ram=offerings.HUGE_RAM // 2)
 
 
 def neutron() -> None:

@@ -126,6 +126,9 @@ def inventory():
     found = {
         (kind, each.get("id") or each["secret_ref"]) for kind in CLOUD_LISTS for each in cloud(kind)
     }
+    query = {"trustor_user_id": session().get_user_id()}
+    trusts = session().get(f"{layout.KEYSTONE}/v3/OS-TRUST/trusts", params=query).json()["trusts"]
+    found |= {("trusts", trust["id"]) for trust in trusts}
     return found | {("stacks", stack["id"]) for stack in heat("stacks?show_nested=true")["stacks"]}
 
 

@@ -66,7 +66,7 @@ class Failures(h.LabTest):
             ("CREATE_IN_PROGRESS", f"0 of 2 nodes are ready. Waiting for {awaited}."),
             (shown["status"], shown["status_reason"]),
         )
-        stack = self.no_volume.show()["stack_id"]
+        stack = self.silent.show()["stack_id"]
         h.openstack("stack", "delete", "--yes", "--wait", stack)
         # This one is deleted while the conductor is still making its stack.
         hasty = {"name": "hasty", "cluster_template_id": h.instant_template()}

@@ -143,8 +143,7 @@ class Networks(CloudTest):
 class LoadBalancers(CloudTest):
     def setUp(self):
         super().setUp()
-        if not operator.keystone().services.list(type="load-balancer"):
-            self.skipTest("only in a lab with Octavia")
+        h.need("octavia")
 
     def test_the_allowed_ranges_may_hold_the_nodes_own(self):
         labels = "--labels=fixed_subnet_cidr=10.0.0.0/24,master_lb_allowed_cidrs=10.0.0.0/24"
