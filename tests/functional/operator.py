@@ -26,8 +26,13 @@ def undone_by(undo, *arguments, **options):
         undo(*arguments, **options)
 
 
-@contextlib.contextmanager
 def option(service, section, name, value, restart=False):
+    return settings(service, {section: {name: value}}, restart)
+
+
+@contextlib.contextmanager
+def settings(service, sections, restart=False):
+    """A value of None takes the option out."""
     path = layout.config_of(service)
 
     def write(text):
@@ -39,7 +44,10 @@ def option(service, section, name, value, restart=False):
     before = path.read_text()
     parser = configparser.RawConfigParser(default_section=None)
     parser.read_string(before)
-    parser.read_dict({section: {name: value}})
+    for section, options in sections.items():
+        parser.read_dict({section: {name: value or "" for name, value in options.items()}})
+        for name in (name for name, value in options.items() if value is None):
+            parser.remove_option(section, name)
     with path.open("w") as file:
         parser.write(file)
     with undone_by(write, before):
