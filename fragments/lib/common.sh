@@ -66,23 +66,30 @@ allow_seconds() { export REPORT_BY=$((EPOCHSECONDS + $1)); }
 # wait_until SECONDS WHAT COMMAND...: fails with what the command last said.
 # SECONDS may be `deadline`, to wait for as long as the operation's timeout allows.
 wait_until() {
-    local limit said status pause start=$SECONDS
-    limit=$(seconds_left)
-    [[ $1 == deadline ]] || limit=$(($1 < limit ? $1 : limit))
+    local left limit said='' status pause took start=$SECONDS
+    left=$(seconds_left)
+    limit=${1/deadline/$left}
     while true; do
-        said=$("${@:3}" 2>&1) && return || status=$?
+        note_wait "waiting for $2: ${said:-no answer}"
+        took=$SECONDS
+        said=$("${@:3}" 2>&1) && note_wait && return || status=$?
+        took=$((SECONDS - took))
         if ((status == FATAL)); then
             echo "$said" >&2
             exit "$FATAL"
         fi
         [[ ! -s ${ANOTHER_FAILED:-} ]] || exit "$FATAL"
-        ((SECONDS - start < limit)) ||
+        # Another probe as slow as this one must end in time to name the root cause.
+        ((SECONDS - start < limit && SECONDS - start + (took < 30 ? took : 30) < left)) ||
             fail "$(root_cause)waited $((SECONDS - start)) s for $2: $(tail --lines=2 <<<"${said:-no answer}")"
         # A registry or a master that is in trouble is asked less and less often.
         pause=$(((SECONDS - start) / 20))
         sleep "$((pause < 10 ? pause : 10)).3"
     done
 }
+
+# note_wait [TEXT]: leaves what run-steps reports if it has to kill the step.
+note_wait() { printf %s "${1:-}" >"${WAIT_NOTE:-/dev/null}" || true; }
 
 # What to say before the subject of a wait that has run out. lib/kubernetes.sh replaces this.
 root_cause() { :; }

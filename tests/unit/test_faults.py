@@ -45,6 +45,28 @@ class Steps(FragmentTest):
             r"one: the API server on c-master-0 is not ready \(curl: .*\), so the node waited",
         )
 
+    def test_a_wait_starts_no_probe_that_would_end_after_the_deadline(self):
+        probe = 'probe() { echo try >>"$STATE/tries"; sleep 2; echo slow; false; }'
+        step = f"{probe}; seconds_left() {{ echo 4; }}; wait_until deadline it probe"
+        self.assertRegex(self.run_steps(one=step)["reason"], r"waited \d+ s for it: slow$")
+        self.assertEqual("try\n", (self.root / "state/tries").read_text())
+
+    def killed(self, step):
+        """Return the reason for a step that is killed as soon as it calls `hang`."""
+        self.fake("timeout", 'shift 2; "$@"; exit 124')
+        return self.run_steps(one=f"hang() {{ kill $$; }}; {step}")["reason"]
+
+    def test_a_step_that_is_killed_in_a_wait_reports_the_last_probe(self):
+        probe = (
+            'probe() { [[ ! -e $STATE/tried ]] || hang; touch "$STATE/tried"; echo down; false; }'
+        )
+        reason = self.killed(f"{probe}; wait_until deadline etcd probe")
+        self.assertRegex(reason, "at the deadline; it last said: waiting for etcd: down$")
+
+    def test_a_step_that_is_killed_after_a_wait_does_not_blame_that_wait(self):
+        reason = self.killed("wait_until deadline etcd true; echo copying; exit")
+        self.assertRegex(reason, "it last said: copying$")
+
     def test_a_node_label_cannot_pass_for_a_setting(self):
         settings = self.bundle / "settings.json"
         group = {"group": {"labels": {"report_by": "ops", "heat_url": "http://127.0.0.1:9"}}}
