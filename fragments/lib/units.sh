@@ -3,10 +3,12 @@
 
 SCRIPT_STARTED_AT=$EPOCHSECONDS
 RESTART_MESSAGE_ID=5eb03494b6584870a536b337290809b3
+# What services say of a bad flag or setting. Its name or value may hold a word of the next list.
+LASTING_ERRORS='invalid (argument|value|boolean value) .* for |(Invalid|Unsupported) value: |feature gate'
 # What services say when something that they need is slow, away or not there yet.
 PASSING_ERRORS='timeout|timed out|deadline exceeded|context canceled|connection (refused|reset)|broken pipe|\bEOF\b'
 PASSING_ERRORS+='|no route to host|network is unreachable|connection lost|unavailable|too many requests|etcdserver:'
-PASSING_ERRORS+='|unable to handle the request|leader ?election|PostStartHook|is forbidden|unauthorized'
+PASSING_ERRORS+='|unable to handle the request|leaderelection( lost|\.go)|PostStartHook|is forbidden|unauthorized'
 PASSING_ERRORS+='|pod cidr not assigned|nodes? \S+ not found|containerd\.sock|dbus'
 
 # exit_reasons UNIT [OPTION OF journalctl...]: prints one line for each recent run, the oldest first.
@@ -39,7 +41,8 @@ must_not_crash() {
 
 # The names of flags are left out, since a mistyped one may hold such a word as timeout.
 can_pass() {
-    sed -E 's/(^|[ "])--?[[:alpha:]][[:alnum:]_-]*/\1/g' <<<"$1" | grep -E --ignore-case "$PASSING_ERRORS" >/dev/null
+    sed -E "/$LASTING_ERRORS/d"';s/(^|[ "])--?[[:alpha:]][[:alnum:]_-]*/\1/g' <<<"$1" |
+        grep -E --ignore-case "$PASSING_ERRORS" >/dev/null
 }
 
 # start_unit UNIT WHAT: for a unit that does its work while it starts. The step is tried again if it fails.

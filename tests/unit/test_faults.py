@@ -149,6 +149,17 @@ class Exits(base.BaseTestCase):
             ("Error: unknown flag: --no-such-timeout", False),
             ('Error: invalid argument "x" for "--request-timeout" flag', False),
             ('E1227 1 server.go:134] err="iptables is not available on this host"', False),
+            ('E1227 1 server.go:337] "Leaderelection lost"', True),
+            ("dial tcp: connect: invalid argument, timed out waiting for it", True),
+            ('err="leaderElection.leaseDuration: Invalid value: 1s: must be greater"', False),
+            ("leaderElection.resourceLock: Required value", False),
+            (
+                'Error: invalid argument "MaxUnavailableStatefulSet=true,Foo=true" '
+                'for "--feature-gates" flag: unrecognized feature gate: Foo',
+                False,
+            ),
+            ('invalid value "timeout" for flag -election-timeout: parse error', False),
+            ("unrecognized feature gate: MaxUnavailable", False),
             ("", False),
         ):
             script = f'set -o pipefail; source {LIB}/units.sh; can_pass "$0"'
