@@ -10,7 +10,9 @@ fixes:
     A hostPath, a subPath or a local volume works at any path of the host, and on a raw disk.
   - |
     A slow master, or a registry or Heat that is away, no longer fails a create before the cluster's
-    timeout. A reason names the root cause, and a node's API proxy never drops its last master.
+    timeout. A reason names the root cause, and a node's API proxy no longer cuts off a cluster's
+    only master when it is slow. With several masters, the proxy still closes its connections to one
+    that fails its checks, but it takes new connections even when none is healthy.
   - |
     Pods may open 1,048,576 files. Nodes raise the inotify limits and size the connection tracking
     table.

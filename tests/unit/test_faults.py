@@ -176,7 +176,7 @@ class Deadlines(base.BaseTestCase):
             found = [birth.deadlines(samples.NOW, minutes, r) for r in (roles.MASTER, roles.WORKER)]
             self.assertEqual(expected, [each["report_by"] - each["issued_at"] for each in found])
 
-    def test_the_api_proxy_never_drops_its_last_master(self):
+    def test_the_api_proxy_has_a_master_for_new_connections_when_none_is_healthy(self):
         for masters in (1, 3):
             files = samples.unpack(samples.stack(masters=masters).files["kubeminion.bundle"])
             config = files["exports/api-proxy/hostfs/etc/kubernetes/api-proxy/haproxy.cfg"]

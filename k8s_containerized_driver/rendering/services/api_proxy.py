@@ -38,7 +38,10 @@ CHECKED = "check on-marked-down shutdown-sessions on-marked-up shutdown-backup-s
 
 
 def _servers(spec: ClusterSpec) -> str:
-    """The last master is never dropped, since a slow one is better than none."""
+    """Return the masters, of which a new connection always gets one, even if none is healthy.
+
+    A lone master is not checked. One of several loses its connections when it fails its checks.
+    """
     masters = [
         f"{name} {address}:{spec.api_port}"
         for name, address in zip(spec.master_names, s.master_addresses(spec))
