@@ -1,13 +1,15 @@
 """A node waits out a fault that can pass, and reports at once one that cannot."""
 
 import json
+import os
 import re
 import subprocess
 import time
 
 from oslotest import base
 
-from k8s_containerized_driver.rendering import assets, birth, roles
+from k8s_containerized_driver.rendering import assets, birth, credential_stack, roles
+from k8s_containerized_driver.spec import cluster
 from lab import layout
 from tests.unit import samples
 from tests.unit.fragment_base import FragmentTest
@@ -82,6 +84,27 @@ class Signals(FragmentTest):
         self.cloud.outages += [503] * 18
         self.assertEqual(0, self.command("wc_notify", "SUCCESS", "fine").returncode)
         self.assertGreater(sum(map(int, (self.root / "slept").read_text().split())), 400)
+
+    def test_wc_notify_gives_up_when_heat_no_longer_waits(self):
+        # In this shell, sleep only moves the clock on.
+        script = 'sleep() { SECONDS=$((SECONDS + $1 * SPEED)); }; trap "echo \\$SECONDS" EXIT'
+        self.cloud.outages += [401] * 100
+        for valid, speed, expected in (
+            (credential_stack.VALID_SECONDS, 10, range(300, 700)),
+            (cluster.MAX_TIMEOUT_MINUTES * 60, 1000, range(43200, 80000)),
+        ):
+            self.set(report_by=int(time.time()) + valid)
+            self.write(self.root / "clock", f"SPEED={speed}; {script}")
+            done = subprocess.run(
+                [self.bundle / "fragments/bin/wc_notify", "SUCCESS", "fine"],
+                env={"PATH": os.environ["PATH"], "BASH_ENV": str(self.root / "clock")},
+                capture_output=True,
+                text=True,
+                check=False,
+                timeout=60,
+            )
+            self.assertIn("gave up", done.stderr)
+            self.assertIn(int(done.stdout), expected)
 
     def test_a_signal_that_a_reboot_cut_short_is_sent_without_running_the_steps_again(self):
         self.write(self.bundle / "steps", "one\n")
