@@ -12,7 +12,7 @@ source "$BUNDLE/fragments/lib/upgrade.sh"
 
 [[ $(minor_of "$(installed_version kubelet)") != "$(minor_of "$(target_version)")" ]] || exit 0
 
-wait_until 60 "the API" kube GET /readyz
+wait_until deadline "the API" kube GET /readyz
 nodes=$(kube GET /api/v1/nodes | jq --arg own "$(node_name)" '[.items[] | {own: (.metadata.name == $own), spec}]')
 # Such a master runs CoreDNS, whose pods would have nowhere to go.
 if is_master && jq --exit-status 'all(.[]; .own or any(.spec.taints[]?;

@@ -5,5 +5,5 @@ source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
 source "$BUNDLE/fragments/lib/kubernetes.sh"
 
-wait_until 120 "the autoscaler to be restarted" \
+wait_until deadline "the autoscaler to be restarted" \
     kube DELETE '/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dcluster-autoscaler'

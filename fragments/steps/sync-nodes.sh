@@ -32,5 +32,5 @@ mark_the_rest() {
     done <<<"$patches"
 }
 
-wait_until 120 "the API to delete the removed Nodes" delete_leavers
-wait_until 120 "the API to take the group's labels and taints" mark_the_rest
+wait_until deadline "the API to delete the removed Nodes" delete_leavers
+wait_until deadline "the API to take the group's labels and taints" mark_the_rest

@@ -31,7 +31,10 @@ FRAGMENTS = (
 )
 # For an agent to see its job, and for the API to answer.
 START_SECONDS = 60
+# Of several masters, one may still be trying after another has reported. It must stop soon, or it
+# would apply an old list of nodes and labels after the next change.
 SYNC_SECONDS = 180
+LONE_MASTER_SYNC_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -144,9 +147,10 @@ def _jobs(spec: ClusterSpec, change: Change) -> list[jobs.Job]:
         )
 
     drain = job("drain", DRAIN, START_SECONDS + spec.labels.node_drain_timeout)
+    seconds = LONE_MASTER_SYNC_SECONDS if len(change.masters) == 1 else SYNC_SECONDS
     # A Node goes after its server, whose kubelet would otherwise register it again.
-    sync = job("sync", SYNC, SYNC_SECONDS, "kube_minions")
+    sync = job("sync", SYNC, seconds, "kube_minions")
     # At once, since Magnum has the new count already, whatever becomes of the resize.
-    restart = job("restart", RESTART, SYNC_SECONDS)
+    restart = job("restart", RESTART, seconds)
     asked = ((drain, change.drain), (sync, change.sync), (restart, change.restart_autoscaler))
     return [each for each, wanted in asked if wanted]

@@ -8,7 +8,15 @@ import time
 
 from oslotest import base
 
-from k8s_containerized_driver.rendering import assets, birth, credential_stack, roles
+from k8s_containerized_driver.rendering import (
+    assets,
+    birth,
+    credential_stack,
+    group_stack,
+    records,
+    roles,
+    upgrade_stack,
+)
 from k8s_containerized_driver.spec import cluster
 from lab import layout
 from tests.unit import samples
@@ -193,6 +201,21 @@ class Deadlines(base.BaseTestCase):
     def test_no_step_of_a_create_has_a_wait_of_its_own_length(self):
         for step in roles.MASTER.bootstrap:
             self.assertNotRegex(assets.fragment(f"steps/{step}.sh"), r"wait_until \d", step)
+
+    def test_only_checks_and_undo_have_such_a_wait_in_a_resize_or_an_upgrade(self):
+        for step in (*group_stack.STEPS, *upgrade_stack.NODE, *upgrade_stack.ADD_ONS):
+            self.assertNotRegex(assets.fragment(f"steps/{step}.sh"), r"wait_until \d", step)
+
+    def test_a_resize_waits_ten_minutes_for_a_lone_master(self):
+        for names, expected in (("a", 660), ("abc", 240), ("", None)):
+            masters = dict.fromkeys(names, "id")
+            change = group_stack.Change(records.GroupState(0, 0), [], {}, masters, False, True)
+            stack = group_stack.changed(samples.spec(), {"resources": {"kube_minions": {}}}, change)
+            resources = json.loads(stack.template)["resources"]
+            waits = [
+                r["properties"]["timeout"] for n, r in resources.items() if n.endswith("_sync")
+            ]
+            self.assertEqual([expected] if expected else [], waits)
 
     def test_masters_give_up_first_and_all_just_before_heat(self):
         for minutes, expected in ((60, [3510, 3540]), (1, [45, 50])):
