@@ -17,7 +17,11 @@ if directory=$(cni_directory); then
     place() { [[ -e $TARGET/$2 ]] || ln --symbolic --force "$1" "$TARGET/"; }
 else
     image=$(setting cni_image) mounted=/run/k8s-containerized-cni
-    pull "$image"
+    if ! (pull "$image"); then
+        image=$(setting cni_fallback)
+        [[ $image ]] || exit "$FATAL"
+        pull "$image"
+    fi
     trap 'unmount_image "$mounted"' EXIT
     mount_image "$image" "$mounted"
     find_plugin() { in_root "$mounted" "$TARGET/$1"; }

@@ -60,6 +60,7 @@ def files(
         "services": {service.name: references[service.image] for service in services},
         "selinux_mode": spec.labels.selinux_mode or "",
         "cni_image": references[images.CNI_PLUGINS],
+        "cni_fallback": images.cni_plugins_fallback(spec.labels),
         "pod_images": [references[name] for name in role.pod_images],
         "add_on_images": {
             references[image.name]: add_on.name

@@ -66,6 +66,17 @@ def in_use(labels: Labels) -> dict[str, str]:
     return {name: reference for name, reference in references(labels).items() if name not in off}
 
 
+def cni_plugins_fallback(labels: Labels) -> str:
+    """Return the image that a node pulls if it cannot have that of the CNI plugins, or "".
+
+    A mirror that was filled for the first release has only the former default.
+    """
+    image = next(each for each in every(labels) if each.name == CNI_PLUGINS)
+    if not labels.container_infra_prefix or image.digest or image.tag != releases.CNI_PLUGINS_TAG:
+        return ""
+    return f"{labels.container_infra_prefix}{CNI_PLUGINS}:{releases.FORMER_CNI_PLUGINS_TAG}"
+
+
 def service_proxy(labels: Labels) -> Image:
     """For tenants' pods. No public registry has it: `images build` makes it from haproxy."""
     return Image("", SERVICE_PROXY, labels.haproxy_tag.partition("@")[0])

@@ -17,7 +17,7 @@ from k8s_containerized_driver.rendering import (
     roles,
     upgrade_stack,
 )
-from k8s_containerized_driver.spec import cluster
+from k8s_containerized_driver.spec import cluster, releases
 from lab import layout
 from tests.unit import samples
 from tests.unit.fragment_base import FragmentTest
@@ -145,6 +145,46 @@ class Pulls(FragmentTest):
             ("http: server gave HTTP response to HTTPS client", "FAILURE"),
         ):
             self.assertEqual(status, self.pull(said), said)
+
+
+class CniPlugins(FragmentTest):
+    PREFIX = "reg.example/k8s/"
+
+    def settings(self, **labels):
+        files = samples.unpack(samples.stack(labels).files["kubeminion.bundle"])
+        found = json.loads(files["settings.json"])
+        return {name: found[name] for name in ("cni_image", "cni_fallback")}
+
+    def install(self, present, **labels):
+        """Return the output of a step that stops where it would mount the image."""
+        self.set(**self.settings(**labels))
+        self.fake("mkdir", "true")
+        (self.bundle / "facts").mkdir(exist_ok=True)
+        pull = f'case $2 in *{present}) exit;; esac; echo "$2: not found"; exit 1'
+        self.write(self.bundle / "fragments/bin/system-container", f"#!/bin/sh\n{pull}\n")
+        stubs = (
+            'cni_directory() { false; }; mount_image() { fail "has $1"; }; unmount_image() { :; }'
+        )
+        self.write(self.bundle / "fragments/lib/image.sh", stubs)
+        self.cloud.signals.clear()
+        self.run_steps(one=assets.fragment("steps/install-cni-plugins.sh"))
+        return self.done.stdout
+
+    def test_a_mirror_may_have_either_default_tag(self):
+        for tag in (releases.CNI_PLUGINS_TAG, releases.FORMER_CNI_PLUGINS_TAG):
+            said = self.install(tag, container_infra_prefix=self.PREFIX)
+            self.assertIn(f"has {self.PREFIX}hardened-cni-plugins:{tag}", said)
+
+    def test_a_missing_image_is_named_by_its_present_tag(self):
+        for labels in ({}, {"container_infra_prefix": self.PREFIX}):
+            said = self.install("none", **labels)
+            self.assertRegex(said, rf"step one: \S+:{releases.CNI_PLUGINS_TAG}: not found")
+
+    def test_a_chosen_tag_or_digest_is_never_replaced(self):
+        pin = f"hardened-cni-plugins:{releases.CNI_PLUGINS_TAG}@sha256:{'0' * 64}"
+        for labels in ({"cni_plugins_tag": "v1"}, {"image_digests": pin}):
+            settings = self.settings(container_infra_prefix=self.PREFIX, **labels)
+            self.assertEqual("", settings["cni_fallback"])
 
 
 class Exits(base.BaseTestCase):
