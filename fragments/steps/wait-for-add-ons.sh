@@ -7,14 +7,29 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 # shellcheck source=fragments/lib/pods.sh
 source "$BUNDLE/fragments/lib/pods.sh"
 
+# newest_pods PATH APP: prints a selector that leaves out the pods of an earlier attempt.
+newest_pods() {
+    local kind=replicasets label=pod-template-hash
+    [[ $1 != */daemonsets/* ]] || kind=controllerrevisions label=controller-revision-hash
+    kube GET "${1%/*/*}/$kind?labelSelector=k8s-app%3D$2" | jq --exit-status --raw-output --arg key "$label" '.items
+        | max_by(.revision // (.metadata.annotations["deployment.kubernetes.io/revision"] | tonumber))
+        | .metadata.labels[$key] | values | ",\($key)%3D\(.)"'
+}
+
 # Of a DaemonSet, one new pod is enough, since a node that is down must not stop an upgrade.
 has_rolled_out() {
-    kube GET "$1" | jq --exit-status '.status.observedGeneration >= .metadata.generation and
+    local object selector app=${1##*/}
+    app=${app/#coredns/kube-dns}
+    object=$(kube GET "$1") || return
+    if ! jq --exit-status '.status.observedGeneration >= .metadata.generation' <<<"$object" >/dev/null; then
+        echo "the controller manager has not seen the change"
+        return 1
+    fi
+    jq --exit-status '
         if .kind == "DaemonSet" then .status | .numberAvailable > .currentNumberScheduled - .updatedNumberScheduled
         else ([.status | .replicas, .updatedReplicas, .availableReplicas] | unique) == [.spec.replicas]
-        end' >/dev/null && return
-    local name=${1##*/}
-    trouble_of_pods "${name/#coredns/kube-dns}"
+        end' <<<"$object" >/dev/null && return
+    selector=$(newest_pods "$1" "$app") && trouble_of_pods "$app" "$selector"
     return 1
 }
 

@@ -46,7 +46,10 @@ proxy_has_synced() {
 dns_answers() {
     # shellcheck disable=SC2016
     timeout 2 bash -c ': </dev/tcp/$0/53' "$(setting dns_address)" 2>/dev/null && return
-    if is_master; then
+    if is_master && [[ -e $STATE/bootstrapped ]]; then
+        # An upgrade replaces CoreDNS later, so an earlier attempt's pod must not end this wait.
+        (trouble_of_pods kube-dns) || true
+    elif is_master; then
         trouble_of_pods kube-dns
     else
         echo "no answer; CoreDNS is down, or UDP 8472 does not pass between the nodes"

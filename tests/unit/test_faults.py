@@ -187,6 +187,78 @@ class CniPlugins(FragmentTest):
             self.assertEqual("", settings["cni_fallback"])
 
 
+class Pods(FragmentTest):
+    APPS = "/apis/apps/v1/namespaces/kube-system"
+    PODS = "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dkube-dns"
+    BAD_FLAG = "unknown flag: --x"
+
+    def pods(self, message, **metadata):
+        container = {"ready": False, "lastState": {"terminated": {"message": message}}}
+        return {"items": [{"metadata": metadata, "status": {"containerStatuses": [container]}}]}
+
+    def reason(self, step, answers):
+        """Return the reason of a step whose waits probe once, with these answers from the API."""
+        self.write(self.bundle / "answers.json", json.dumps(answers))
+        stubs = """kube() { jq --exit-status --arg path "$2" '.[$path]' "$BUNDLE/answers.json"; }"""
+        stubs += "; seconds_left() { echo 0; }"
+        self.write(self.bundle / "fragments/lib/kubernetes.sh", stubs)
+        self.cloud.signals.clear()
+        return self.run_steps(one=step)["reason"]
+
+    def fails_at_once(self, pods):
+        step = 'for name in kubernetes pods; do source "$BUNDLE/fragments/lib/$name.sh"; done; '
+        return "cannot start" in self.reason(step + "trouble_of_pods kube-dns", {self.PODS: pods})
+
+    def test_only_a_lasting_fault_of_a_pod_ends_the_wait(self):
+        for message, lasting in (
+            ('[FATAL] plugin/loop: Loop (127.0.0.1:5 -> :53) detected for zone "."', True),
+            ("plugin/forward: no nameservers found", True),
+            ('Error: invalid argument "x" for "--metric-resolution" flag: bad\nUsage:\n', True),
+            ('invalid value "x" for flag -v: parse error', True),
+            ("dial tcp 192.0.2.1:443: connect: invalid argument", False),
+        ):
+            self.assertEqual(lasting, self.fails_at_once(self.pods(message)), message)
+
+    def test_a_pod_that_is_being_deleted_does_not_count(self):
+        self.assertFalse(self.fails_at_once(self.pods(self.BAD_FLAG, deletionTimestamp="now")))
+
+    def test_only_pods_of_the_newest_revision_count(self):
+        for kind, history, label in (
+            ("Deployment", "replicasets", "pod-template-hash"),
+            ("DaemonSet", "controllerrevisions", "controller-revision-hash"),
+        ):
+            path = f"{self.APPS}/{kind.lower()}s/coredns"
+            manifest = {"path": path, "object": {"spec": {"template": {}}}}
+            self.write(self.bundle / "manifests.json", json.dumps([manifest]))
+            revisions = [{"metadata": {"labels": {label: name}}} for name in ("new", "old")]
+            for each, number in zip(revisions, (10, 9)):
+                if kind == "DaemonSet":
+                    each["revision"] = number
+                else:
+                    annotations = {"deployment.kubernetes.io/revision": str(number)}
+                    each["metadata"]["annotations"] = annotations
+            for observed, message, expected in (
+                (2, "starting", "waited .* starting$"),
+                (2, self.BAD_FLAG, "one: the pods of kube-dns cannot start"),
+                (1, self.BAD_FLAG, "waited .* has not seen the change$"),
+            ):
+                status = {"observedGeneration": observed, "numberAvailable": 0}
+                status |= {"currentNumberScheduled": 1, "updatedNumberScheduled": 1}
+                answers = {
+                    path: {
+                        "kind": kind,
+                        "metadata": {"generation": 2},
+                        "spec": {"replicas": 1},
+                        "status": status,
+                    },
+                    f"{self.APPS}/{history}?labelSelector=k8s-app%3Dkube-dns": {"items": revisions},
+                    self.PODS: self.pods(self.BAD_FLAG),
+                    f"{self.PODS},{label}%3Dnew": self.pods(message),
+                }
+                step = assets.fragment("steps/wait-for-add-ons.sh")
+                self.assertRegex(self.reason(step, answers), expected)
+
+
 class Exits(base.BaseTestCase):
     def reasons(self, *runs):
         entries = [
