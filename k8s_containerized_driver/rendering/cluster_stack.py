@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 
+from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import (
     archive,
     assets,
@@ -20,6 +21,7 @@ from k8s_containerized_driver.rendering.birth import Birth
 from k8s_containerized_driver.rendering.definitions import TemplateDefinition
 from k8s_containerized_driver.rendering.stack import Stack
 from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.options import checks
 
 
 def render(
@@ -29,6 +31,8 @@ def render(
     now: datetime.datetime,
     logins: cloud_config.Logins | None = None,
 ) -> Stack:
+    for problem in checks.leader_election_problems(spec.labels, spec.masters.count):
+        raise Refused(problem)
     masters = Birth.of(spec, definition, roles.MASTER, authorities.kubernetes.certificate, now)
     for_controllers = cloud_config.files(spec, logins) if logins else {}
     secrets = archive.pack(credentials.for_masters(authorities) | for_controllers, private=True)

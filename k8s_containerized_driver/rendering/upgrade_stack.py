@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from k8s_containerized_driver.rendering import archive, bundle, jobs, records, roles
 from k8s_containerized_driver.rendering.stack import TEMPLATE_VERSION, Stack
 from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.options import checks as option_checks
 
 CHECK_WORKER = ("check-node", "trust-cloud", "trust-registries", "pull-images")
 CHECK_MASTER = ("check-control-plane", *CHECK_WORKER)
@@ -61,7 +62,10 @@ def render(name: str, spec: ClusterSpec, ca_certificate: str, plan: Plan) -> Sta
         "resources": resources,
         "outputs": {"masters_reports": {"value": _reports(plan)}},
     }
-    parameters = {"format_version": str(bundle.FORMAT_VERSION), "warnings": " ".join(spec.warnings)}
+    # Only a create refuses these, so that a cluster that has the flag can still be upgraded.
+    elections = option_checks.leader_election_problems(spec.labels, len(plan.masters))
+    warnings = " ".join((*spec.warnings, *elections))
+    parameters = {"format_version": str(bundle.FORMAT_VERSION), "warnings": warnings}
     return Stack(
         name,
         timeout_minutes=seconds // 60 + 10,

@@ -18,6 +18,9 @@ fixes:
     table.
   - |
     A node label such as ``report_by=ops`` no longer breaks the masters' jobs.
+  - |
+    A new cluster with several masters is refused if a label has ``--leader-elect=false``. An
+    upgrade warns of that flag.
 security:
   - |
     kubelet does not start until the metadata service is blocked.

@@ -12,7 +12,7 @@ from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import describe, upgrade
-from k8s_containerized_driver.rendering import firewall
+from k8s_containerized_driver.rendering import firewall, records, upgrade_stack
 from k8s_containerized_driver.rendering.services import (
     kube_apiserver,
     kube_controller_manager,
@@ -264,6 +264,23 @@ class Followed(OptionsTest):
         for text, seconds in (("", 20), ("--shutdown-delay-duration=1m10s", 82)):
             spec = samples.spec({API: text})
             self.assertEqual(seconds, kube_apiserver.describe(spec).stop_seconds)
+
+
+class LeaderElection(base.BaseTestCase):
+    def test_only_a_lone_master_may_turn_it_off(self):
+        for label in (CONTROLLERS, SCHEDULER):
+            for text in ("--leader-elect=false", "--leader_elect 0"):
+                error = self.assertRaises(Refused, samples.stack, {label: text}, masters=3)
+                self.assertIn(f"{label} turns off --leader-elect", str(error))
+        samples.stack({SCHEDULER: "--leader-elect=false"}, masters=1)
+        samples.stack({SCHEDULER: "--leader-elect=false --leader-elect"}, masters=3)
+
+    def test_a_running_cluster_is_upgraded_with_a_warning(self):
+        spec = samples.spec({CONTROLLERS: "--leader-elect=false"}, masters=3)
+        result = records.Upgraded("v1.34.3", "image", {})
+        plan = upgrade_stack.Plan(dict.fromkeys("abc", "id"), {}, 1, "v1.34.3", result)
+        stack = upgrade_stack.render("u", spec, "CA", plan)
+        self.assertIn("--leader-elect", stack.parameters["warnings"])
 
 
 class AdmissionPlugins(OptionsTest):

@@ -73,6 +73,17 @@ def plugin_problems(labels: Labels) -> Iterator[tuple[str, str]]:
                 yield "kubeapi_options", f"cannot have plugin {number} of --{flag}: {reason}"
 
 
+def leader_election_problems(labels: Labels, masters: int) -> Iterator[str]:
+    """Yield a sentence for each label that turns off leader election among several masters."""
+    for name in ("kubecontroller_options", "kubescheduler_options"):
+        value = flags.read(getattr(labels, name)).last("leader-elect", "true")
+        if masters > 1 and flags.BOOLEANS.get(value) is False:
+            yield (
+                f"The label {name} turns off --leader-elect, which makes all {masters} masters "
+                "act at once on the same objects. Remove the flag."
+            )
+
+
 def _spelling(options: flags.Options, limits: rules.Rules) -> Iterator[str]:
     for mistake in options.mistakes:
         yield f"is not valid: {mistake}"
