@@ -27,7 +27,7 @@ security:
 upgrade:
   - |
     A Fedora CoreOS node whose mirror lacks the default tag of hardened-cni-plugins pulls the former
-    default, ``v1.9.1-build20260819``, so an existing cluster can be resized with its mirror as it is.
+    default, ``v1.9.1-build20260819``, so an existing cluster can be resized with its old mirror.
   - |
     The nodes of an existing cluster get these fixes at its next upgrade, which may keep its
     ``kube_tag``. That upgrade restarts containerd, but not the pods.
