@@ -10,16 +10,24 @@ fixes:
     A hostPath, a subPath or a local volume works at any path of the host, and on a raw disk.
   - |
     A slow master, or a registry or Heat that is away, no longer fails a create before the cluster's
-    timeout. A reason names the root cause, and a node's API proxy never drops its last master.
+    timeout. A reason names the root cause, and a node's API proxy no longer cuts off a cluster's
+    only master when it is slow. With several masters, the proxy still closes its connections to one
+    that fails its checks, but it takes new connections even when none is healthy.
   - |
     Pods may open 1,048,576 files. Nodes raise the inotify limits and size the connection tracking
     table.
   - |
     A node label such as ``report_by=ops`` no longer breaks the masters' jobs.
+  - |
+    A new cluster with several masters is refused if a label has ``--leader-elect=false``. An
+    upgrade warns of that flag.
 security:
   - |
     kubelet does not start until the metadata service is blocked.
 upgrade:
+  - |
+    A Fedora CoreOS node whose mirror lacks the default tag of hardened-cni-plugins pulls the former
+    default, ``v1.9.1-build20260819``, so an existing cluster can be resized with its old mirror.
   - |
     The nodes of an existing cluster get these fixes at its next upgrade, which may keep its
     ``kube_tag``. That upgrade restarts containerd, but not the pods.
