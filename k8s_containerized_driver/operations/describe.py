@@ -92,7 +92,8 @@ def running_cluster(
     # An empty value also keeps out a default that the operator has set since.
     fixed = shape.fixed_labels
     defaults = {name: text for name, text in _label_defaults().items() if name not in fixed}
-    parsed = label_parsing.parse({**label_parsing.tidy(labels), **fixed}, None, defaults, DECLARED)
+    stored = {**label_parsing.tidy(labels), **fixed}
+    parsed = label_parsing.parse(stored, None, defaults, DECLARED, stored)
     subnet = given.get("subnet")
     existing = (
         spec.Subnet(subnet, given["network"], IPv4Network(shape.node_range)) if subnet else None
@@ -135,9 +136,12 @@ def definition(described: spec.ClusterSpec) -> definitions.TemplateDefinition:
 
 
 def parse_labels(
-    given: Mapping[str, str], parent: Mapping[str, str] | None = None, in_use: Collection[str] = ()
+    given: Mapping[str, str],
+    parent: Mapping[str, str] | None = None,
+    in_use: Collection[str] = (),
+    stored: Mapping[str, str] | None = None,
 ) -> label_parsing.Parsed:
-    return label_parsing.parse(given, parent, _label_defaults(), in_use)
+    return label_parsing.parse(given, parent, _label_defaults(), in_use, stored)
 
 
 def _label_defaults() -> dict[str, str]:

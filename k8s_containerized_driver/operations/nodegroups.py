@@ -37,7 +37,8 @@ def create(context: Context, cluster: Cluster, group: NodeGroup) -> None:
             current = _current(request)
             group.labels = label_parsing.tidy(current.labels) | own
             inherited = labels.DECLARED.keys() - own.keys()
-            wanted = labels.fixed(describe.parse_labels(group.labels, in_use=inherited).labels)
+            parsed = describe.parse_labels(group.labels, in_use=inherited, stored=current.labels)
+            wanted = labels.fixed(parsed.labels)
             upgrade_rules.check_fixed_labels(
                 records.read(records.Shape, main.parameters).fixed_labels,
                 {name: text for name, text in wanted.items() if name in own},

@@ -87,9 +87,11 @@ def _of_cluster(cluster: Cluster, main: StackState, template: ClusterTemplate) -
     warnings = rules.check_templates(old.as_dict(), template.as_dict())
     warnings += template_fields.check(template.as_dict())
     merged = rules.merged_labels(cluster.labels, old.labels or {}, template.labels or {})
-    before = describe.parse_labels(cluster.labels, in_use=labels.DECLARED).labels
+    before = describe.parse_labels(
+        cluster.labels, in_use=labels.DECLARED, stored=cluster.labels
+    ).labels
     kept = rules.kept_labels(merged, template.labels or {})
-    after = describe.parse_labels(merged, in_use=kept).labels
+    after = describe.parse_labels(merged, in_use=kept, stored=cluster.labels).labels
     was = labels.fixed(before)
     rules.check_fixed_labels(
         records.read(records.Shape, main.parameters).fixed_labels,

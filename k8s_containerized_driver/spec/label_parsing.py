@@ -55,25 +55,39 @@ def parse(
     parent: Mapping[str, str] | None = None,
     defaults: Mapping[str, str] | None = None,
     in_use: Collection[str] = (),
+    stored: Mapping[str, str] | None = None,
 ) -> Parsed:
     """`parent` holds the labels that `given` may have replaced; `defaults` are the operator's.
 
     `in_use` names the labels that a cluster already runs with. A flag or a plugin in one of those
     gets a warning and not a refusal, so that a stricter driver never strands an older cluster.
+
+    `stored` holds the labels that the cluster already has. The driver that took them may have
+    ignored a name that this one declares, so a near miss or a bad value among them is ignored too.
     """
     own, inherited = tidy(given), tidy(parent or {})
+    accepted = {name for name, text in tidy(stored or {}).items() if own.get(name) == text}
     warnings = []
     if dropped := sorted(inherited.keys() & DECLARED.keys() - own.keys() - set(INHERITED)):
         warnings.append(f"The template's {', '.join(dropped)} did not apply: use --merge-labels.")
     own = {name: inherited[name] for name in INHERITED if name in inherited} | own
-    warnings += _ignored({name: text for name, text in own.items() if name not in DECLARED})
+    defaults = {name: text for name, text in tidy(defaults or {}).items() if name not in own}
+    for name, text in (defaults | own).items():
+        if name not in accepted:
+            _refuse_swallowed_label(name, text)
+    warnings += _ignored({n: text for n, text in own.items() if n not in DECLARED}, accepted)
 
     fields = {
         name: _value(name, text, f"The operator's option default_{name}")
-        for name, text in tidy(defaults or {}).items()
-        if name not in own
+        for name, text in defaults.items()
     }
-    fields |= {n: _value(n, text, f"The label {n}") for n, text in own.items() if n in DECLARED}
+    for name in filter(DECLARED.__contains__, own):
+        try:
+            fields[name] = _value(name, own[name], f"The label {name}")
+        except Refused as error:
+            if name not in accepted or name in INHERITED:
+                raise
+            warnings.append(f"{error} It is ignored, because the cluster already has it.")
     if fields.get("oidc_enabled") is False:
         fields |= {"oidc_issuer_url": None, "oidc_client_id": None}
     labels = Labels(**fields)
@@ -157,7 +171,6 @@ def _value(name: str, text: str, subject: str) -> Any:
     kind = DECLARED[name].kind
     # Flags and URLs may hold passwords.
     shown = "not valid" if kind is values.FLAGS or "@" in text else _shown(text)
-    _refuse_swallowed_label(name, text)
     if "," in text and not kind.takes_commas:
         raise Refused(f"{subject} is {shown}: it takes one value. {CLIENT_RULE}")
     try:
@@ -176,17 +189,17 @@ def _refuse_swallowed_label(name: str, text: str) -> None:
             )
 
 
-def _ignored(foreign: Mapping[str, str]) -> list[str]:
+def _ignored(foreign: Mapping[str, str], accepted: Collection[str]) -> list[str]:
     """Names them in warnings, but never their values: some are passwords."""
     by_reason: dict[str, list[str]] = {}
     for name, text in sorted(foreign.items()):
-        _refuse_swallowed_label(name, text)
         if cannot := foreign_labels.SAFEGUARDS.get(name):
             raise Refused(f"The label {name} cannot be honoured: {cannot}. Remove it.")
         if foreign_labels.turns_off_what_is_absent(name, text):
             continue
         reason = foreign_labels.why_ignored(name)
-        if not reason and (meant := difflib.get_close_matches(name, DECLARED, 1, NEAR_MISS)):
+        is_new = not reason and name not in accepted
+        if is_new and (meant := difflib.get_close_matches(name, DECLARED, 1, NEAR_MISS)):
             raise Refused(f"There is no label {_shown(name)}. Did you mean {meant[0]}?")
         instead = foreign_labels.REPLACEMENTS.get(name)
         shown = f"{name} (use {instead})" if instead else _shown(name)

@@ -183,6 +183,26 @@ class Sources(base.BaseTestCase):
         self.assertTrue(label_parsing.parse(login | {"oidc_enabled": "yes"}).labels.oidc_issuer_url)
         self.assertIn("no effect", parse("oidc_enabled=true").warnings[0])
 
+    def test_a_label_that_an_older_driver_ignored_strands_no_cluster(self):
+        login = {"oidc_issuer_url": "https://issuer.example", "oidc_client_id": "k8s"}
+        for name, text in (
+            ("oidc_enable", "true"),
+            ("oidc_enabled", "enabled"),
+            ("oidc_enabled", "true,false"),
+            ("note", "a,oidc_enabled=true"),
+        ):
+            has = login | {name: text}
+            parsed = label_parsing.parse(has, stored=has)
+            self.assertEqual(label_parsing.parse(login).labels, parsed.labels)
+            self.assertIn(name, parsed.warnings[0])
+            self.assertRaises(Refused, label_parsing.parse, has, stored=login)
+        new, old = {"oidc_enabled": "enabled"}, {"oidc_enabled": "true"}
+        self.assertRaises(Refused, label_parsing.parse, new, stored=old)
+
+    def test_a_stored_label_that_protects_the_cluster_is_never_ignored(self):
+        for name in ("kube_tag", "image_digests", "admission_control_list"):
+            self.assertRaises(Refused, label_parsing.parse, {name: "?"}, stored={name: "?"})
+
     def test_a_release_that_is_not_booted_is_warned_about(self):
         self.assertIn("v1.36.1", parse("kube_tag=v1.36.1").warnings[0])
 
