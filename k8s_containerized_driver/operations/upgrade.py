@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 
 from k8s_containerized_driver import magnum_api
 from k8s_containerized_driver.errors import Refused
@@ -22,12 +23,15 @@ from k8s_containerized_driver.spec.membership import Member
 
 # Magnum's API waits for the answer, by default for a minute.
 WAIT_SECONDS = 15
+OIDC_ON = {"oidc_enabled": "true"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Target:
     labels: dict[str, str]
     warnings: tuple[str, ...] = ()
+    # These apply in place of some of `labels`, and are not stored.
+    overrides: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
 def upgrade(
@@ -53,7 +57,7 @@ def upgrade(
         if request.waited_for_upgrade:
             raise Refused("Another upgrade has only just ended. See how it went, and ask again.")
         spec = describe.running_cluster(
-            request.cloud, cluster, main, groups[-1], target.labels, template
+            request.cloud, cluster, main, groups[-1], target.labels | target.overrides, template
         )
         spec = dataclasses.replace(spec, warnings=spec.warnings + target.warnings)
         # Later servers get the template's image, unless their group chose another.
@@ -107,7 +111,26 @@ def _of_cluster(cluster: Cluster, main: StackState, template: ClusterTemplate) -
         rules.check_group(other.name, other.labels["kube_tag"], after.kube_tag)
     if behind := [each.name for each in others if each.labels["kube_tag"] != after.kube_tag]:
         warnings += (f"Upgrade these node groups too, each with --nodegroup: {', '.join(behind)}.",)
-    return Target(merged | {"kube_tag": after.kube_tag}, warnings)
+    stored = merged | {"kube_tag": after.kube_tag}
+    if after.oidc_enabled is False and _keeps_oidc(cluster, template, merged):
+        return Target(stored, (*warnings, rules.OIDC_STAYS_ON), OIDC_ON)
+    return Target(stored, warnings)
+
+
+def _keeps_oidc(cluster: Cluster, template: ClusterTemplate, merged: Mapping[str, str]) -> bool:
+    """Return whether the masters have a login that oidc_enabled=false would remove unasked."""
+
+    def has_issuer(given: Mapping[str, str]) -> bool:
+        on = label_parsing.tidy(given) | OIDC_ON
+        parsed = describe.parse_labels(on, in_use=labels.DECLARED, stored=on)
+        return bool(parsed.labels.oidc_issuer_url)
+
+    is_unapplied = rules.oidc_off_is_unapplied(
+        cluster.default_ng_master.labels or {},
+        cluster.cluster_template.labels or {},
+        template.labels or {},
+    )
+    return is_unapplied and has_issuer(cluster.labels) and has_issuer(merged)
 
 
 def _of_group(cluster: Cluster, stack: StackState, group: NodeGroup) -> Target:

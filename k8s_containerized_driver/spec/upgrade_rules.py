@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import images, node_ports, releases
+from k8s_containerized_driver.spec import images, node_ports, releases, values
 from k8s_containerized_driver.spec.label_parsing import tidy
 from k8s_containerized_driver.spec.labels import DECLARED, Labels
 from k8s_containerized_driver.spec.options import checks, flags
@@ -23,6 +23,11 @@ FIXED_FIELDS = (
 )
 # Only a create reads these, and a cluster is no worse for keeping what it has.
 UNAPPLIED_FIELDS = ("dns_nameserver", "flavor_id", "master_flavor_id", "keypair_id")
+OIDC_STAYS_ON = (
+    "OpenID Connect stays on, because the label oidc_enabled had no effect when the cluster got "
+    "it. To turn the login off, upgrade to a template that adds oidc_enabled=false, or to one "
+    "that drops oidc_issuer_url and oidc_client_id."
+)
 
 
 def merged_labels(
@@ -136,8 +141,24 @@ def check_etcd(recorded: str | None, default: str, target: str) -> None:
 
 
 def masters_labels(stored: Mapping[str, str], effective: Labels) -> dict[str, str]:
-    """Return the labels to store for the master node group, which record the masters' etcd."""
-    return {**stored, "etcd_tag": images.etcd_tag(effective)}
+    """Return the labels to store for the master node group, which record what the masters run.
+
+    An empty oidc_issuer_url records that oidc_enabled=false has been applied.
+    """
+    oidc = {"oidc_issuer_url": ""} if effective.oidc_enabled is False else {}
+    return {**stored, **oidc, "etcd_tag": images.etcd_tag(effective)}
+
+
+def oidc_off_is_unapplied(
+    masters: Mapping[str, str], old_template: Mapping[str, str], new_template: Mapping[str, str]
+) -> bool:
+    """Return whether an older driver ignored oidc_enabled=false, and nobody asks for it anew."""
+    has, old, new = (
+        tidy(each).get("oidc_enabled", "").lower() in values.FALSE
+        for each in (masters, old_template, new_template)
+    )
+    is_asked = new and not old
+    return has and masters.get("oidc_issuer_url") != "" and not is_asked
 
 
 def check_group(name: str, group: str, masters: str) -> None:

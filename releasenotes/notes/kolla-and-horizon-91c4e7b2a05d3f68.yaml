@@ -18,8 +18,9 @@ upgrade:
     master's floating IP. For a private address, put the label on the template. Existing clusters
     keep their address.
   - |
-    ``oidc_enabled=false`` turns OpenID Connect off. An existing cluster with that label loses the
-    login at its next upgrade.
+    ``oidc_enabled=false`` turns OpenID Connect off. An existing cluster that has both that label and
+    the login keeps the login, with a warning at each upgrade. A bad value or a near miss of the
+    label is refused only in a new request, and not where a cluster already has it.
 fixes:
   - |
     The nodes' CA file is parsed. Certificates that lost their line breaks reach nodes in the usual
