@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import datetime
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 
 from k8s_containerized_driver import magnum_api
@@ -27,6 +28,8 @@ TO_REMOVE = " To remove: "
 # Longer than any one call to Heat.
 PATIENCE = datetime.timedelta(minutes=4)
 POLL_SECONDS = 2
+# The holder tells a request whether the lock is its own, if Heat did not answer the create.
+LOCK = f"heat_template_version: {TEMPLATE_VERSION}\nparameters:\n  holder:\n    type: string\n"
 
 
 class Overtaken(Exception):
@@ -139,7 +142,7 @@ class Request:
                 return False
             if (other := stacks.by_name.get(stacks.lock_name)) and now() - other.since > PATIENCE:
                 self.heat.delete(other.id)
-            lock = Stack(stacks.lock_name, 1, f"heat_template_version: {TEMPLATE_VERSION}")
+            lock = Stack(stacks.lock_name, 1, LOCK, parameters={"holder": str(uuid.uuid4())})
             held.extend(filter(None, [self.heat.create_unless_taken(lock, self.cluster.uuid)]))
             if held and not is_free():
                 self.heat.delete(held.pop())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import datetime
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
@@ -23,7 +23,7 @@ from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 
 # Past its timeout by this much, a stack has lost its Heat engine, and would stay busy for ever.
 ABANDONED = datetime.timedelta(minutes=10)
-# How long to look for a stack after a create that had no clear answer.
+# How long to look for the effect of a create or an update that had no clear answer.
 LATE_SECONDS, POLL_SECONDS = 30, 2
 
 
@@ -92,21 +92,36 @@ class Heat:
             with _calling(f"create the stack {stack.name}"):
                 return self._create(stack, cluster_uuid)
         except Unanswered as error:
-            deadline = time.monotonic() + LATE_SECONDS
-            while time.monotonic() < deadline:
-                with contextlib.suppress(Unanswered):
-                    if made := self.get(stack.name):
-                        return made.id
-                time.sleep(POLL_SECONDS)
-            raise DriverError(
-                f"{str(error).rstrip('.')}. No such stack appeared within {LATE_SECONDS} s. "
-                "If it appears later, it is deleted with the cluster."
-            ) from None
+            return self._appeared(stack.name, error).id
 
     def create_unless_taken(self, stack: Stack, cluster_uuid: str) -> str | None:
-        """None if the project has a stack of that name."""
-        with _calling(f"create the stack {stack.name}"), contextlib.suppress(exc.HTTPConflict):
-            return self._create(stack, cluster_uuid)
+        """Return the stack's ID, or None if the project has another stack of that name.
+
+        The stack's parameters must tell it from any other caller's.
+        """
+        try:
+            with _calling(f"create the stack {stack.name}"), contextlib.suppress(exc.HTTPConflict):
+                return self._create(stack, cluster_uuid)
+        except Unanswered as error:
+            found = self._appeared(stack.name, error)
+            return found.id if _has_parameters(found, stack) else None
+        return None
+
+    def _appeared(self, name: str, error: Unanswered) -> StackState:
+        if found := self._look_for(name, lambda _: True):
+            return found
+        raise DriverError(
+            f"{str(error).rstrip('.')}. No such stack appeared within {LATE_SECONDS} s. "
+            "If it appears later, it is deleted with the cluster."
+        ) from None
+
+    def _look_for(self, name_or_id: str, is_it: Callable[[StackState], bool]) -> StackState | None:
+        deadline = time.monotonic() + LATE_SECONDS
+        while time.monotonic() < deadline:
+            with contextlib.suppress(Unanswered):
+                if (found := self.get(name_or_id)) and is_it(found):
+                    return found
+            time.sleep(POLL_SECONDS)
         return None
 
     def _create(self, stack: Stack, cluster_uuid: str) -> str:
@@ -114,9 +129,20 @@ class Heat:
         return str(self._client.stacks.create(**request)["stack"]["id"])
 
     def update(self, current: StackState, change: Stack) -> None:
-        """The files and parameters that `change` leaves out stay as they are."""
-        with _calling(f"update the stack {current.name}"):
-            self._client.stacks.update(current.path, existing=True, **_request(change))
+        """The files and parameters that `change` leaves out stay as they are.
+
+        Its parameters must differ from the stack's: they show whether Heat took an update that it
+        did not answer.
+        """
+        try:
+            with _calling(f"update the stack {current.name}"):
+                self._client.stacks.update(current.path, existing=True, **_request(change))
+        except Unanswered as error:
+            if not self._look_for(current.id, lambda found: _has_parameters(found, change)):
+                raise DriverError(
+                    f"{str(error).rstrip('.')}. The stack did not change within {LATE_SECONDS} s. "
+                    "It may still change, so ask again for the node count that you want."
+                ) from None
 
     def cancel(self, stack: StackState) -> None:
         """Stops it where it is. One that has just ended by itself is no error."""
@@ -200,6 +226,10 @@ def _request(stack: Stack) -> dict[str, object]:
         "timeout_mins": stack.timeout_minutes,
         "disable_rollback": True,
     }
+
+
+def _has_parameters(found: StackState, sent: Stack) -> bool:
+    return all(found.parameters.get(name) == value for name, value in sent.parameters.items())
 
 
 def _state(stack: Any) -> StackState:

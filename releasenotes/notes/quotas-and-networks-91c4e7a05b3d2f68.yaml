@@ -28,4 +28,4 @@ fixes:
   - |
     An admin's ``cluster update`` from another project no longer fails the cluster.
   - |
-    A stack that Heat makes after answering with a server error is taken as the cluster's.
+    A create or a resize goes on if Heat carries it out after answering with a server error.

@@ -1,10 +1,11 @@
-"""Making a stack when Heat fails, or when Keystone would give Heat no trust."""
+"""Making or changing a stack when Heat fails, or when Keystone would give Heat no trust."""
 
 import itertools
 from unittest import mock
 
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations import heat, logins, trusts
+from k8s_containerized_driver.operations import handover, heat, logins, trusts
+from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.rendering.stack import Stack
 from tests.unit import samples
 from tests.unit.fake_cloud import CloudTest
@@ -44,6 +45,45 @@ class Creating(CloudTest):
             Refused, self.create, 400, type="MissingCredentialError", message=message
         )
         self.assertIn("federated group", str(error))
+
+
+class Unanswered(CloudTest):
+    def setUp(self):
+        super().setUp()
+        self.heat = heat.Heat(self.session)
+        patch = mock.patch.object(heat, "time")
+        patch.start().monotonic.side_effect = itertools.count(step=5)
+        self.addCleanup(patch.stop)
+
+    def update(self, status, *counts):
+        """Ask for five workers, while Heat shows each of the counts in turn."""
+
+        def state(count):
+            return records.as_parameters(records.GroupState(count, count))
+
+        shown = itertools.chain(counts, itertools.repeat(counts[-1]))
+        self.answers["PATCH /heat/stacks/test/made"] = (status, {})
+        self.answers["GET /heat/stacks/made"] = lambda _: {
+            "stack": MADE | {"parameters": state(next(shown)) | {"other": "a"}}
+        }
+        current = mock.Mock(id="made", path="test/made")
+        self.heat.update(current, Stack("test", 1, "{}", parameters=state(5)))
+
+    def test_an_update_that_heat_takes_after_a_5xx_succeeds(self):
+        for status in (500, 504):
+            self.update(status, 2, 2, 5)
+
+    def test_an_update_that_heat_never_takes_or_refuses_is_an_error(self):
+        self.assertIn("did not change", self.refusal(DriverError, self.update, 504, 2))
+        self.assertNotIn("did not change", self.refusal(DriverError, self.update, 400, 5))
+
+    def test_a_lock_that_appears_after_a_5xx_is_held_only_by_the_request_that_made_it(self):
+        lock = Stack("test", 1, handover.LOCK, parameters={"holder": "mine"})
+        self.assertEqual(set(lock.parameters), set(samples.load(lock.template)["parameters"]))
+        self.answers["POST /heat/stacks"] = (504, {})
+        for shown, held in (({"holder": "mine"}, "made"), ({"holder": "theirs"}, None), ({}, None)):
+            self.answers["GET /heat/stacks/test"] = {"stack": MADE | {"parameters": shown}}
+            self.assertEqual(held, self.heat.create_unless_taken(lock, "uuid"))
 
 
 class Logins(CloudTest):
