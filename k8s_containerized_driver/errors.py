@@ -16,9 +16,10 @@ class Forbidden(DriverError):
 class RolesNotAssigned(Refused):
     """Keystone delegates only roles that it has stored, and a federated login's may not be."""
 
-    def __init__(self, delegation: str) -> None:
+    def __init__(self, delegation: str, other_cause: str = "") -> None:
         super().__init__(
             f"Keystone refuses {delegation}, because it finds no assignment of your roles in this "
             "project. That happens if a role comes only from a federated group. Have the operator "
             "assign the roles to your user, or give the identity provider an authorization_ttl."
+            + (f" {other_cause}" if other_cause else "")
         )

@@ -256,7 +256,11 @@ def _calling(purpose: str) -> Iterator[None]:
         # Not str(error), which adds Heat's traceback when Heat is set to debug.
         fault = getattr(error, "error", {}).get("error", {})
         if fault.get("type") == "MissingCredentialError" and "roles" in fault.get("message", ""):
-            raise RolesNotAssigned("the trust that Heat needs for a stack") from None
+            raise RolesNotAssigned(
+                "the trust that Heat needs for a stack",
+                "It also happens if Heat's option trusts_delegated_roles names a role that you "
+                f"lack. Heat said: {reasons.tidy(fault['message'])}",
+            ) from None
         text = reasons.tidy(f"Heat could not {purpose}: {fault.get('message') or error}")
         raise _kind(error)(text) from None
 

@@ -40,11 +40,12 @@ class Creating(CloudTest):
         self.assertNotIn("appeared", self.refusal(DriverError, self.create, 409))
 
     def test_roles_that_keystone_cannot_delegate_are_explained(self):
-        message = "Missing required credential: roles {'role_ids': ['1']}"
+        message = "Missing required credential: roles {'role_names': ['heat_stack_owner']}"
         error = self.assertRaises(
             Refused, self.create, 400, type="MissingCredentialError", message=message
         )
-        self.assertIn("federated group", str(error))
+        for part in ("federated group", "trusts_delegated_roles", "heat_stack_owner"):
+            self.assertIn(part, str(error))
 
 
 class Unanswered(CloudTest):
