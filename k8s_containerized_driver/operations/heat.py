@@ -166,7 +166,9 @@ class Heat:
         """Heat shows an admin every project's stacks, and anyone can give theirs this tag."""
         with _calling("list stacks"):
             found = list(self._client.stacks.list(tags=_tag(cluster_uuid)))
-        return [_state(s) for s in found if s.to_dict().get("project", project_id) == project_id]
+            return [
+                _state(s) for s in found if s.to_dict().get("project", project_id) == project_id
+            ]
 
     def is_at_work(self, listed: StackState) -> bool:
         if not listed.is_busy or now() - listed.since < ABANDONED:
@@ -250,6 +252,18 @@ def _state(stack: Any) -> StackState:
 
 @contextlib.contextmanager
 def _calling(purpose: str) -> Iterator[None]:
+    try:
+        with _translating(purpose):
+            yield
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        # python-heatclient takes any answer, an error's too, to have the form of Heat's.
+        raise Unanswered(
+            f"Heat could not {purpose}: its endpoint gave an answer that is not Heat's."
+        ) from error
+
+
+@contextlib.contextmanager
+def _translating(purpose: str) -> Iterator[None]:
     try:
         yield
     except (exc.BaseException, exceptions.ClientException) as error:

@@ -47,9 +47,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         found = self.server.answers.get(request, (404, {}))
         found = found(query) if callable(found) else found
         status, body = found if isinstance(found, tuple) else (200, found)
-        content = json.dumps(body).encode()
+        is_page = isinstance(body, bytes)
+        content = body if is_page else json.dumps(body).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/html" if is_page else "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)

@@ -223,6 +223,13 @@ class Catalog(fake_cloud.CloudTest):
         self.assertEqual(3, len(found), found)
         return {each.remedy.partition(".")[0] for each in found}
 
+    def test_another_service_at_heats_endpoint_fails_with_a_remedy(self):
+        for answer in (b"<html></html>", {}, [], {"stacks": [{"a": 1}]}, (404, {"error": "No."})):
+            self.answers["GET /heat/stacks"] = answer
+            found = next(iter(endpoints.for_conductor(self.cloud)))
+            self.assertIn("an answer that is not Heat's", str(found))
+            self.assertIn("Correct the endpoint", found.remedy)
+
     def test_the_remedy_follows_the_status_and_not_the_text(self):
         self.assertEqual({"Put the user's roles right"}, self.remedies(403, "No. " * 500))
         self.assertEqual({"See that it runs"}, self.remedies(500, "A back end said (HTTP 403)"))
