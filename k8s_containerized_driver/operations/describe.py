@@ -33,15 +33,15 @@ def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> 
     template = cluster.cluster_template
     warnings = template_fields.check(template.as_dict())
     given = label_parsing.of_cluster(cluster.labels or {}, template.labels or {})
-    if cluster.floating_ip_enabled and not cluster.master_lb_enabled:
-        given = label_parsing.without_horizons_private_api(given)
     parsed = parse_labels(given, template.labels)
+    load_balancer = cluster.master_lb_enabled and _uses_octavia(cloud, parsed.labels)
+    if cluster.floating_ip_enabled and not load_balancer:
+        parsed = parse_labels(label_parsing.without_horizons_private_api(given), template.labels)
     external = template.external_network_id
     masters, workers = (
         _group(group, cloud.glance.bootable(group.image_id).id)
         for group in (cluster.default_ng_master, cluster.default_ng_worker)
     )
-    load_balancer = cluster.master_lb_enabled and _uses_octavia(cloud, parsed.labels)
     if cluster.master_lb_enabled and not load_balancer and parsed.labels.octavia_enabled is None:
         warnings += ("The cloud has no Octavia, so api_address is the first master's.",)
     if parsed.labels.cloud_provider_enabled and not cloud.has_service("load-balancer"):

@@ -135,8 +135,8 @@ def of_cluster(given: Mapping[str, str], template: Mapping[str, str]) -> dict[st
 def without_horizons_private_api(labels: Mapping[str, str]) -> dict[str, str]:
     """Drop master_lb_floating_ip_enabled=false, for a cluster with floating IPs and no balancer.
 
-    Horizon hides that field for such a cluster, and sends false. The master has a floating IP in
-    any case, so the label would close nothing. A template's or an operator's false still applies.
+    Horizon's default form sends false, even where it hides that field. The master has a floating IP
+    anyway, so the label would close nothing. A template's or an operator's false still applies.
     """
     name = "master_lb_floating_ip_enabled"
     return {n: text for n, text in labels.items() if n != name or text.lower() not in values.FALSE}

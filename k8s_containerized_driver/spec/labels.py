@@ -134,7 +134,7 @@ class Labels:
         kinds.BOOLEAN,
         None,
         "Whether the API gets a floating IP. By default, if the nodes do. If they do and "
-        "master_lb_enabled is off, false counts only on the template.",
+        "there is no load balancer, false counts only on the template.",
         fixed=True,
     )
     master_lb_allowed_cidrs: tuple[IPv4Network, ...] = _label(

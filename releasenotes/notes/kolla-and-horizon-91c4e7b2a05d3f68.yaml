@@ -13,7 +13,7 @@ features:
     raises no warning.
 upgrade:
   - |
-    A new cluster that has floating IPs and no ``master_lb_enabled`` ignores its own
+    A new cluster that has floating IPs and no load balancer ignores its own
     ``master_lb_floating_ip_enabled=false``, which Horizon always sends. Its ``api_address`` is the
     master's floating IP. For a private address, put the label on the template. Existing clusters
     keep their address.

@@ -36,7 +36,7 @@ def template(**fields):
     return made
 
 
-def described(parent, **fields):
+def described(parent, has_octavia=True, **fields):
     request = horizon_forms.cluster_request(parent.as_dict(), "mine", **fields)
     inherited = {"cluster_template": parent, "floating_ip_enabled": parent.floating_ip_enabled}
     cluster = received(cluster_api.Cluster, objects.Cluster, request, **inherited)
@@ -50,7 +50,7 @@ def described(parent, **fields):
         "neutron.subnet": None,
         "nova.ssh_keys": (),
         "octavia.providers": ["amphora"],
-        "has_service": True,
+        "has_service": has_octavia,
         "keystone_url_for_nodes": site.keystone_url,
         "heat_url_for_nodes": site.heat_url,
     }
@@ -83,6 +83,13 @@ class ClusterForm(WithOptions):
         self.assertEqual("api_load_balancer", source_of_api_address(described(balanced)))
         for spec in (described(balanced, labels=public), described(preset)):
             self.assertEqual("api_floating_ip", source_of_api_address(spec))
+
+    def test_a_load_balancer_that_is_not_made_leaves_the_api_public(self):
+        for spec in (
+            described(template(master_lb_enabled=True), has_octavia=False),
+            described(template(master_lb_enabled=True, labels="octavia_enabled=false")),
+        ):
+            self.assertEqual(MASTERS_FLOATING_IP, source_of_api_address(spec))
 
     def test_a_template_or_an_operator_can_keep_the_api_private(self):
         for fields in (
