@@ -33,4 +33,11 @@ def resolve(labels: Labels, offered: Sequence[str]) -> Labels:
             f"The label octavia_lb_algorithm is {algorithm}, but the Octavia provider {unable[0]} "
             f"has only {', '.join(ALGORITHMS[unable[0]])}."
         )
+    # Octavia does not tell which provider is its default, and that is usually amphora.
+    if algorithm and unable and algorithm not in AMPHORA:
+        able = ", ".join(sorted(set(candidates) - set(unable)))
+        raise Refused(
+            f"The label octavia_lb_algorithm is {algorithm}, which the Octavia provider "
+            f"{unable[0]} lacks. Choose another with the label octavia_provider: {able}."
+        )
     return dataclasses.replace(labels, octavia_provider=provider)

@@ -6,6 +6,7 @@ features:
   - |
     ``octavia_provider`` takes any provider that the cloud has. With ``ovn``, the masters' security
     group enforces ``master_lb_allowed_cidrs``. An algorithm that the provider lacks is refused.
+    On a cloud that also has amphora, ``source_ip_port`` needs ``octavia_provider``.
 upgrade:
   - |
     The driver calls Nova, Neutron, Glance, Cinder and Octavia through openstacksdk, and needs

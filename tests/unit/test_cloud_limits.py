@@ -67,13 +67,16 @@ class LoadBalancers(base.BaseTestCase):
         self.assertEqual("F5", self.provider(["amphora", "F5"], provider="F5"))
         self.assertEqual("F5", self.provider([], provider="F5", lb_algorithm="source_ip_port"))
         self.assertEqual("ovn", self.provider(["ovn"]))
-        self.assertIsNone(self.provider(["amphora", "ovn"], lb_algorithm="source_ip_port"))
+        self.assertIsNone(self.provider(["amphora", "ovn"], lb_algorithm="round_robin"))
+        both = {"provider": "ovn", "lb_algorithm": "source_ip_port"}
+        self.assertEqual("ovn", self.provider(["amphora", "ovn"], **both))
 
     def test_what_the_provider_lacks_is_refused(self):
         for offered, labels, cause in (
             (["amphora"], {"provider": "ovn"}, "Octavia has only amphora"),
             ([], {"provider": "ovn", "lb_algorithm": "round_robin"}, "has only source_ip_port"),
             (["amphora", "octavia"], {"lb_algorithm": "source_ip_port"}, "has only round_robin"),
+            (["amphora", "ovn"], {"lb_algorithm": "source_ip_port"}, "octavia_provider: ovn."),
         ):
             self.assertIn(cause, str(self.assertRaises(Refused, self.provider, offered, **labels)))
 
