@@ -54,19 +54,28 @@ class Nova:
             found = self._sdk.compute.find_flavor(name_or_id, ignore_missing=False)
         return Flavor(found.vcpus, found.ram)
 
-    def quotas(self, server_group_id: str | None = None) -> dict[str, Quota]:
-        """Return the caller's project's quotas, with the members of that server group as used."""
+    def quotas(
+        self, server_group_id: str | None = None, user_id: str | None = None
+    ) -> dict[str, Quota]:
+        """Return the caller's project's quotas, with the members of that server group as used.
+
+        With `user_id`, only that user's members count.
+        """
         with calling(SERVICE):
             compute = self._sdk.compute
             limits = compute.get_limits().absolute
-            members = (
+            members = set(
                 compute.get_server_group(server_group_id).member_ids if server_group_id else ()
             )
-        return {
-            "instances": Quota(limits.instances, limits.instances_used),
-            # With unified limits, Nova shows 0 for one that is not registered and not enforced.
-            "cores": Quota(limits.total_cores or None, limits.total_cores_used),
-            "ram": Quota(limits.total_ram or None, limits.total_ram_used),
-            "server_groups": Quota(limits.server_groups, limits.server_groups_used),
-            "server_group_members": Quota(limits.server_group_members, len(members)),
+            if members and user_id:
+                members &= {each.id for each in compute.servers() if each.user_id == user_id}
+        found = {
+            "instances": (limits.instances, limits.instances_used),
+            "cores": (limits.total_cores, limits.total_cores_used),
+            "ram": (limits.total_ram, limits.total_ram_used),
+            "server_groups": (limits.server_groups, limits.server_groups_used),
+            "server_group_members": (limits.server_group_members, len(members)),
         }
+        # With unified limits, Nova also shows 0 for one that is not registered and not enforced.
+        # So a true 0 is left for Nova to refuse.
+        return {name: Quota(limit or None, used) for name, (limit, used) in found.items()}

@@ -121,6 +121,8 @@ class Fit(CloudTest):
             self.answers[f"GET /compute/v2.1/flavors/{name}"] = {"flavor": flavor}
         group = {"id": "group", "members": list("12345678")}
         self.answers["GET /compute/v2.1/os-server-groups/group"] = {"server_group": group}
+        self.servers = [{"id": name, "user_id": self.token.user_id} for name in "123456789"]
+        self.answers["GET /compute/v2.1/servers/detail"] = {"servers": self.servers}
 
     def raise_novas(self):
         self.nova |= {"maxTotalInstances": 200, "maxTotalCores": -1, "maxTotalRAMSize": -1}
@@ -177,8 +179,17 @@ class Fit(CloudTest):
         )
 
     def test_a_unified_limit_that_is_not_registered_stops_nothing(self):
-        self.nova |= {"maxTotalCores": 0, "maxTotalRAMSize": 0}
-        self.assertEqual(10, quotas.fit_cluster(self.cloud, samples.spec()).server_group_room)
+        self.nova |= {name: 0 for name in self.nova if name.startswith("max")}
+        for policy in ("anti-affinity", "soft-anti-affinity"):
+            spec = samples.spec(site=samples.site(affinity_policy=policy))
+            self.assertIsNone(quotas.fit_cluster(self.cloud, spec).server_group_room)
+
+    def test_another_users_members_count_only_under_a_soft_policy(self):
+        self.servers[0]["user_id"] = "another"
+        hard = samples.spec(site=samples.site(affinity_policy="anti-affinity"))
+        for spec, room in ((hard, 3), (samples.spec(), 2)):
+            fitted = quotas.fit_workers(self.cloud, spec, 3, "group", False)
+            self.assertEqual(room, fitted.server_group_room)
 
     def test_a_soft_policy_leaves_out_of_the_server_group_what_it_cannot_hold(self):
         self.raise_novas()
