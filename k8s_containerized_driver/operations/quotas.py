@@ -20,7 +20,9 @@ from k8s_containerized_driver.spec.quotas import Flavor, Quota
 
 LOG = log.getLogger(__name__)
 REMEDY = "Ask for less, delete what the project does not need, or have the quota raised."
-REPLACING = "New workers are made before old ones are deleted, so shrink first, and then grow."
+REPLACING = (
+    "The quota must hold both the old workers and the new ones, so shrink first, and then grow."
+)
 # Nova's default for server_group_members.
 USUAL_GROUP_SIZE = 10
 
