@@ -87,6 +87,7 @@ class Request:
         try:
             with contextlib.suppress(Overtaken):
                 self.renew()
+                self._clear_notes()
                 yield
                 # The poller may have ended the last operation just as this one began.
                 self._mark_cluster()
@@ -164,6 +165,13 @@ class Request:
         if cluster.status != "UPDATE_IN_PROGRESS":
             cluster.status, cluster.status_reason = "UPDATE_IN_PROGRESS", None
             cluster.save()
+
+    def _clear_notes(self) -> None:
+        """Clear an earlier refusal's note, which would show in this request's result."""
+        for group in self.cluster.nodegroups:
+            if group.status_reason and group.status.endswith("COMPLETE"):
+                group.status_reason = None
+                group.save()
 
     def _withdraw(self, failure: str | None) -> None:
         for asked in self._groups:

@@ -6,7 +6,7 @@ from unittest import mock
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import outcomes, resize, status
+from k8s_containerized_driver.operations import handover, outcomes, resize, status
 from k8s_containerized_driver.rendering import firewall, group_stack, ports, records
 from k8s_containerized_driver.spec import label_parsing, octavia_providers
 from tests.unit import samples
@@ -112,3 +112,16 @@ class AnAdminsUpdate(base.BaseTestCase):
         shown = status._overall(cluster, "UPDATE", [group], found)
         self.assertEqual("UPDATE_COMPLETE", shown.status)
         self.assertRegex(shown.reason, "update to 9 nodes was refused.*own project")
+
+    @mock.patch.object(handover, "magnum_api")
+    @mock.patch.object(handover, "Heat", mock.Mock())
+    def test_a_later_request_for_another_group_clears_the_note(self, magnum_api):
+        noted, failed, other = groups = [
+            mock.Mock(status=state, status_reason="Because.")
+            for state in ("CREATE_COMPLETE", "UPDATE_FAILED", "UPDATE_COMPLETE")
+        ]
+        magnum_api.stored_group.side_effect = lambda _, group: group
+        with handover.Request(mock.Mock(), mock.Mock(nodegroups=groups), [other]).announced():
+            self.assertTrue(handover.is_waiting(other))
+        self.assertEqual((None, "Because."), (noted.status_reason, failed.status_reason))
+        noted.save.assert_called_once_with()
