@@ -33,15 +33,15 @@ def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> 
     template = cluster.cluster_template
     warnings = template_fields.check(template.as_dict())
     given = label_parsing.of_cluster(cluster.labels or {}, template.labels or {})
-    if cluster.floating_ip_enabled and not cluster.master_lb_enabled:
-        given = label_parsing.without_horizons_private_api(given)
     parsed = parse_labels(given, template.labels)
+    load_balancer = cluster.master_lb_enabled and _uses_octavia(cloud, parsed.labels)
+    if cluster.floating_ip_enabled and not load_balancer:
+        parsed = parse_labels(label_parsing.without_horizons_private_api(given), template.labels)
     external = template.external_network_id
     masters, workers = (
         _group(group, cloud.glance.bootable(group.image_id).id)
         for group in (cluster.default_ng_master, cluster.default_ng_worker)
     )
-    load_balancer = cluster.master_lb_enabled and _uses_octavia(cloud, parsed.labels)
     if cluster.master_lb_enabled and not load_balancer and parsed.labels.octavia_enabled is None:
         warnings += ("The cloud has no Octavia, so api_address is the first master's.",)
     if parsed.labels.cloud_provider_enabled and not cloud.has_service("load-balancer"):
@@ -92,7 +92,8 @@ def running_cluster(
     # An empty value also keeps out a default that the operator has set since.
     fixed = shape.fixed_labels
     defaults = {name: text for name, text in _label_defaults().items() if name not in fixed}
-    parsed = label_parsing.parse({**label_parsing.tidy(labels), **fixed}, None, defaults, DECLARED)
+    stored = {**label_parsing.tidy(labels), **fixed}
+    parsed = label_parsing.parse(stored, None, defaults, DECLARED, stored)
     subnet = given.get("subnet")
     existing = (
         spec.Subnet(subnet, given["network"], IPv4Network(shape.node_range)) if subnet else None
@@ -135,9 +136,12 @@ def definition(described: spec.ClusterSpec) -> definitions.TemplateDefinition:
 
 
 def parse_labels(
-    given: Mapping[str, str], parent: Mapping[str, str] | None = None, in_use: Collection[str] = ()
+    given: Mapping[str, str],
+    parent: Mapping[str, str] | None = None,
+    in_use: Collection[str] = (),
+    stored: Mapping[str, str] | None = None,
 ) -> label_parsing.Parsed:
-    return label_parsing.parse(given, parent, _label_defaults(), in_use)
+    return label_parsing.parse(given, parent, _label_defaults(), in_use, stored)
 
 
 def _label_defaults() -> dict[str, str]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import datetime
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 
 from k8s_containerized_driver import magnum_api
@@ -27,6 +28,8 @@ TO_REMOVE = " To remove: "
 # Longer than any one call to Heat.
 PATIENCE = datetime.timedelta(minutes=4)
 POLL_SECONDS = 2
+# The holder tells a request whether the lock is its own, if Heat did not answer the create.
+LOCK = f"heat_template_version: {TEMPLATE_VERSION}\nparameters:\n  holder:\n    type: string\n"
 
 
 class Overtaken(Exception):
@@ -84,6 +87,7 @@ class Request:
         try:
             with contextlib.suppress(Overtaken):
                 self.renew()
+                self._clear_notes()
                 yield
                 # The poller may have ended the last operation just as this one began.
                 self._mark_cluster()
@@ -139,7 +143,7 @@ class Request:
                 return False
             if (other := stacks.by_name.get(stacks.lock_name)) and now() - other.since > PATIENCE:
                 self.heat.delete(other.id)
-            lock = Stack(stacks.lock_name, 1, f"heat_template_version: {TEMPLATE_VERSION}")
+            lock = Stack(stacks.lock_name, 1, LOCK, parameters={"holder": str(uuid.uuid4())})
             held.extend(filter(None, [self.heat.create_unless_taken(lock, self.cluster.uuid)]))
             if held and not is_free():
                 self.heat.delete(held.pop())
@@ -161,6 +165,13 @@ class Request:
         if cluster.status != "UPDATE_IN_PROGRESS":
             cluster.status, cluster.status_reason = "UPDATE_IN_PROGRESS", None
             cluster.save()
+
+    def _clear_notes(self) -> None:
+        """Clear an earlier refusal's note, which would show in this request's result."""
+        for group in self.cluster.nodegroups:
+            if group.status_reason and group.status.endswith("COMPLETE"):
+                group.status_reason = None
+                group.save()
 
     def _withdraw(self, failure: str | None) -> None:
         for asked in self._groups:

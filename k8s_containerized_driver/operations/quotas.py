@@ -20,7 +20,9 @@ from k8s_containerized_driver.spec.quotas import Flavor, Quota
 
 LOG = log.getLogger(__name__)
 REMEDY = "Ask for less, delete what the project does not need, or have the quota raised."
-REPLACING = "New workers are made before old ones are deleted, so shrink first, and then grow."
+REPLACING = (
+    "The quota must hold both the old workers and the new ones, so shrink first, and then grow."
+)
 # Nova's default for server_group_members.
 USUAL_GROUP_SIZE = 10
 
@@ -61,7 +63,10 @@ def _fit(
     }
     found: dict[str, Quota] = {}
     with _if_readable(spec):
-        found |= cloud.nova.quotas(server_group_id)
+        # Nova counts a server group's members by user, but all together with unified limits.
+        # The higher count keeps a soft policy from failing, and the lower refuses nothing wrongly.
+        user_id = None if spec.site.has_soft_affinity else cloud.token.user_id
+        found |= cloud.nova.quotas(server_group_id, user_id)
     for name in readers.keys() & needs.keys():
         with _if_readable(spec):
             found |= readers[name](spec.project_id)

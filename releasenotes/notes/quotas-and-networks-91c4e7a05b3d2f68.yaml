@@ -6,6 +6,7 @@ features:
   - |
     ``octavia_provider`` takes any provider that the cloud has. With ``ovn``, the masters' security
     group enforces ``master_lb_allowed_cidrs``. An algorithm that the provider lacks is refused.
+    On a cloud that also has amphora, ``source_ip_port`` needs ``octavia_provider``.
 upgrade:
   - |
     The driver calls Nova, Neutron, Glance, Cinder and Octavia through openstacksdk, and needs
@@ -28,4 +29,4 @@ fixes:
   - |
     An admin's ``cluster update`` from another project no longer fails the cluster.
   - |
-    A stack that Heat makes after answering with a server error is taken as the cluster's.
+    A create or a resize goes on if Heat carries it out after answering with a server error.
