@@ -27,4 +27,5 @@ def install_real_services() -> None:
     files = (layout.SOURCE / "requirements.txt", layout.SOURCE / "real/requirements.txt")
     command = ("pip", "install", "--python", layout.VENV, *(f"-r{path}" for path in files))
     activity = "Installing Nova, Neutron, Glance and the other services"
-    build_once("services", activity, [*files, identity(layout.VENV)], lambda _: uv(*command))
+    inputs: list[str | Path] = [*files, identity(layout.VENV)]
+    build_once("services", activity, inputs, lambda _: uv(*command))

@@ -106,6 +106,7 @@ def sections(name: str, login: dict[str, object]) -> Sections:
             "simple_crypto_plugin": {"kek": base64.urlsafe_b64encode(KEY.encode()).decode()},
         },
     }
-    found = settings[name] | {"oslo_concurrency": {"lock_path": own}}
+    found = settings[name]
+    found["oslo_concurrency"] = {"lock_path": own}
     found["DEFAULT"] = found.get("DEFAULT", {}) | {"state_path": own, "host": "lab"}
     return found
