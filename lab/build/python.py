@@ -25,7 +25,7 @@ def identity(venv: Path) -> str:
 
 def install_real_services() -> None:
     files = (layout.SOURCE / "requirements.txt", layout.SOURCE / "real/requirements.txt")
-    command = ("pip", "install", "--python", layout.VENV, *(f"-r{path}" for path in files))
+    command = ("pip", "install", f"--python={layout.VENV}", *(f"-r{path}" for path in files))
     activity = "Installing Nova, Neutron, Glance and the other services"
     inputs: list[str | Path] = [*files, identity(layout.VENV)]
     build_once("services", activity, inputs, lambda _: uv(*command))

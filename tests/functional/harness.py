@@ -128,7 +128,8 @@ def inventory():
     }
     query = {"trustor_user_id": session().get_user_id()}
     trusts = session().get(f"{layout.KEYSTONE}/v3/OS-TRUST/trusts", params=query).json()["trusts"]
-    found |= {("trusts", trust["id"]) for trust in trusts}
+    project = session().get_project_id()
+    found |= {("trusts", trust["id"]) for trust in trusts if trust["project_id"] == project}
     return found | {("stacks", stack["id"]) for stack in heat("stacks?show_nested=true")["stacks"]}
 
 

@@ -199,7 +199,7 @@ class Requests(CloudTest):
         servers, admin = cluster.server_ids(), h.session(accounts.ADMIN)
         headers = {"OpenStack-API-Version": "container-infra latest"}
 
-        upgrade = {"cluster_template": cluster.show()["cluster_template_id"]}
+        upgrade = {"cluster_template": cluster.show()["cluster_template_id"], "max_batch_size": 1}
         url = f"{cluster.url}/actions/upgrade"
         answer = admin.post(url, json=upgrade, headers=headers, raise_exc=False)
         self.assertEqual(400, answer.status_code)
