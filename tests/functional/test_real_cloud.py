@@ -52,15 +52,22 @@ class Quotas(CloudTest):
         cluster = self.cluster("too-many", nodes=12)
         self.assertRefused(cluster, "for instances: the limit is 10,", "needs 13.")
 
-    def test_a_group_grows_past_its_server_group(self):
+    def twelve_workers(self):
+        """Returns the cluster and the ID of its workers' server group."""
         self.enterContext(nova_quotas(instances=30, cores=200, ram=500000))
         cluster = self.cluster("twelve", nodes=12)
         stack = cluster.expect("CREATE_COMPLETE")["stack_id"]
-        group = h.resources(stack)["server_group_workers"]["physical_resource_id"]
-        before = cluster.server_ids()
+        return cluster, h.resources(stack)["server_group_workers"]["physical_resource_id"]
+
+    def test_twelve_workers_need_only_more_instances_cores_and_ram(self):
+        cluster, group = self.twelve_workers()
         self.assertEqual(12, len(cluster.workers))
         self.assertEqual(10, len(sdk().compute.get_server_group(group).member_ids))
 
+    @h.slow
+    def test_a_group_grows_past_its_server_group(self):
+        cluster, group = self.twelve_workers()
+        before = cluster.server_ids()
         cluster.resize(13)
         self.assertLess(before.items(), cluster.server_ids().items())
         # A place that has come free is taken again.
@@ -131,6 +138,7 @@ class Networks(CloudTest):
         cluster = self.cluster("overlap", f"--labels=fixed_subnet_cidr={subnet.cidr}")
         self.assertRefused(cluster, "the external network", subnet.cidr, "overlap")
 
+    @h.slow
     def test_six_dns_servers_give_a_subnet_with_five(self):
         servers = [f"192.0.2.{number}" for number in range(1, 7)]
         template = h.template(f"--dns-nameserver={','.join(servers)}")
@@ -145,6 +153,7 @@ class LoadBalancers(CloudTest):
         super().setUp()
         h.need("octavia")
 
+    @h.slow
     def test_the_allowed_ranges_may_hold_the_nodes_own(self):
         labels = "--labels=fixed_subnet_cidr=10.0.0.0/24,master_lb_allowed_cidrs=10.0.0.0/24"
         cluster = self.cluster("own-range", "--master-lb-enabled", labels, nodes=0)
@@ -158,6 +167,7 @@ class LoadBalancers(CloudTest):
 
 
 class Requests(CloudTest):
+    @h.slow
     def test_a_hidden_image_serves_a_create_and_a_resize(self):
         template, images = h.instant_template(), sdk(accounts.ADMIN).image
         image = images.find_image("instant", ignore_missing=False).id
@@ -169,6 +179,7 @@ class Requests(CloudTest):
         self.assertEqual(1, len(cluster.resize(1)["node_addresses"]))
         hidden.expect("CREATE_COMPLETE")
 
+    @h.slow
     def test_a_worker_is_replaced_with_the_longest_timeout_and_a_longer_is_refused(self):
         self.assertRefused(self.cluster("longer", "--timeout=721"), "721", "at most 720")
         cluster = self.cluster("longest", "--timeout=720")
@@ -192,6 +203,7 @@ class Requests(CloudTest):
         self.addCleanup(cluster.delete)
         self.assertRefused(cluster, "application credential", "no trust")
 
+    @h.slow
     def test_an_admin_deletes_a_tenants_cluster_and_cannot_harm_it_otherwise(self):
         before = h.inventory()
         cluster = self.cluster("tenants")
