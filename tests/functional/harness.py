@@ -116,7 +116,9 @@ def cloud(kind):
     if service not in catalog.services():
         return []
     headers = {"OpenStack-API-Version": "compute 2.79"} if service == "nova" else {}
-    found = session().get(f"{catalog.api(service)}/{path}", headers=headers).json()[kind]
+    # Magnum keeps a cluster's secrets in its own project.
+    caller = session(accounts.MAGNUM if service == "barbican" else None)
+    found = caller.get(f"{catalog.api(service)}/{path}", headers=headers).json()[kind]
     # Neutron makes a project's default security group when it is first needed.
     return [each for each in found if each.get("name") != "default"]
 

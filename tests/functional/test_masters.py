@@ -133,8 +133,8 @@ class WithOctavia(ThreeMasters):
 
     def test_4_the_cas_are_in_barbican(self):
         secrets = [kind for kind, _ in h.inventory() - self.before if kind == "secrets"]
-        # Each of the three CAs has a certificate, a key and the key's passphrase.
-        self.assertEqual(9, len(secrets))
+        # The three CAs and the conductor each have a certificate, a key and the key's passphrase.
+        self.assertEqual(12, len(secrets))
 
     def test_4_kubelets_renew_their_certificates(self):
         def have_rotated(node):
