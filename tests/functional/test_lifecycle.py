@@ -298,7 +298,7 @@ class Lifecycle(h.LabTest):
     def test_12_a_changed_driver_grows_the_cluster_and_replaces_no_server(self):
         (step,) = layout.VENV.glob("lib/*/site-packages/k8s_*/fragments/steps/check-clock.sh")
         self.addCleanup(step.write_text, step.read_text())
-        step.write_text(step.read_text() + "# A later release.\n")
+        step.write_text(step.read_text() + ": A later release\n")
         self.cluster.resize(4)
         ids = self.cluster.server_ids()
         self.assertEqual(self.first_ids, {name: ids[name] for name in self.first_ids})

@@ -1,4 +1,4 @@
-"""A worker with a kernel of its own: cgroup v2, AppArmor, systemd-resolved and containerd 2."""
+"""Nodes with a kernel of their own: cgroup v2, AppArmor, systemd-resolved and containerd 2."""
 
 from lab.build import programs
 from lab.machines.virtual_machine import SPARE_DISK
@@ -101,3 +101,15 @@ class VirtualMachine(HostChecks, h.LabTest):
         self.assertIn(self.worker, self.cluster.ready_nodes())
         rules = h.on(self.worker, "iptables -t mangle -S POSTROUTING")
         self.assertIn("-d 169.254.169.254/32 -j DROP", rules)
+
+
+@h.slow
+class VirtualMaster(h.LabTest):
+    def test_the_control_plane_runs_on_cgroup_v2(self):
+        cluster = self.create("virtual", "k8s-vm", "--timeout=60", nodes=0)
+        cluster.settle(3600)
+        cluster.expect("CREATE_COMPLETE")
+        (master,) = cluster.masters
+        self.assertEqual([master], cluster.ready_nodes())
+        self.assertEqual("cgroup2fs", h.on(master, "stat -f -c %T /sys/fs/cgroup"))
+        cluster.expect_health("HEALTHY")
