@@ -63,7 +63,9 @@ class Shapes(h.LabTest):
         self.assertEqual(floating, shown["master_addresses"] + shown["node_addresses"])
         servers = self.public.servers().values()
         self.assertEqual({"other"}, {server["OS-EXT-AZ:availability_zone"] for server in servers})
-        self.assertEqual(2, len({server["server_groups"][0] for server in servers}))
+        members = [group["members"] for group in h.cloud("server_groups")]
+        for server in servers:
+            self.assertIn([server["id"]], members)
 
     def test_only_the_api_is_public_and_only_to_some(self):
         shown = self.api_only.expect("CREATE_COMPLETE")
