@@ -65,6 +65,8 @@ def change_driver(revision: str | None) -> None:
     with _one_at_a_time():
         inside = ("nsenter", f"--target={state.running_supervisor()}", "--net", "--mount", "--pid")
         venv = layout.MAGNUM_VENV.resolve()
+        # Tests call this from inside the lab, which has no route out.
+        os.environ["UV_OFFLINE"] = "1"
         found = (
             driver.install(venv) if revision is None else driver.install_revision(venv, revision)
         )
