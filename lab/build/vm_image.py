@@ -38,7 +38,7 @@ def _build() -> None:
     # The kernel has ext4 built in, but not the driver of the disk.
     script = """
         mount -t proc proc /proc
-        export DEBIAN_FRONTEND=noninteractive
+        export DEBIAN_FRONTEND=noninteractive TMPDIR=/tmp
         apt-get install --yes --no-install-recommends /tmp/packages/*.deb
         rm -r /tmp/packages /boot/initrd.img-*
         mktirfs -m no -M no --include-modules=virtio_blk -o /boot/initrd $(ls /usr/lib/modules)
