@@ -1,4 +1,6 @@
-"""What `tools/lab up` was asked for, kept for the processes of that run."""
+"""What `tools/lab up` was asked for, kept for the processes of that run. It runs on Python 3.9."""
+
+from __future__ import annotations
 
 import json
 from collections.abc import Sequence
