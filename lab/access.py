@@ -82,6 +82,9 @@ def power(name: str, switch: str) -> None:
         return None if server["OS-EXT-STS:task_state"] else str(server["status"])
 
     wait_for(f"{name} to finish what it is doing", settled, 150)
+    if switch == "on" and found.console_log.exists() and not found.init_pid():
+        # Nova takes up to a minute to notice that a server has switched itself off.
+        power(name, "off")
     if switch == "cut":
         found.power_cut.touch()
     if settled() != wanted:

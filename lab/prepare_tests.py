@@ -1,10 +1,12 @@
 """Readies this machine for a suite of tools/test: prepare_tests.py SUITE [OPTION OF up...]"""
 
 import argparse
+import dataclasses
 import sys
 
 from lab import cli, host, lifecycle, state
 from lab.build import debian, images
+from lab.options import current
 from lab.processes import LabError, say
 
 WITHOUT_A_LAB = {
@@ -30,7 +32,9 @@ def main() -> None:
         return
     options = cli.options_of(arguments)
     lifecycle.up(options)
-    if state.SETTINGS.read_text().splitlines() != lifecycle.wanted_settings(options):
+    # A test that needs Cinder, Octavia or Barbican asks for it.
+    running = dataclasses.replace(options, extras=current().extras)
+    if state.SETTINGS.read_text().splitlines() != lifecycle.wanted_settings(running):
         raise LabError("The running lab is not the one to test. Run `tools/lab down` first.")
 
 

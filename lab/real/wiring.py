@@ -13,6 +13,7 @@ from neutron_lib.plugins.ml2 import api
 from lab import databases
 from lab.machines.record import Nic
 from lab.network import fabric, firewall
+from lab.processes import LabError
 
 LOG = logging.getLogger(__name__)
 Row = dict[str, Any]
@@ -86,8 +87,11 @@ def _rewire(applied: dict[str, fabric.Segment]) -> None:
         uplink = _uplink(network, ports)
         segment = fabric.Segment(nic.namespace, gateway, nic.mtu, uplink, tuple(own))
         if applied.get(network) != segment:
-            fabric.apply(segment)
-            applied[network] = segment
+            try:
+                fabric.apply(segment)
+                applied[network] = segment
+            except LabError:
+                LOG.exception("The network %s could not be wired.", network)
 
 
 def _nic(port: Row) -> Nic:
@@ -119,4 +123,6 @@ def _rule(rule: Row, members: list[Row]) -> firewall.Rule:
     if group := rule["remote_group_id"]:
         remotes = tuple(m["ip_address"] for m in members if m["security_group_id"] == group)
     ports = (rule["port_range_min"], rule["port_range_max"])
-    return firewall.Rule(rule["protocol"], ports if all(ports) else None, remotes)
+    # For ICMP, these two columns hold a type and a code.
+    has_ports = all(ports) and rule["protocol"] not in ("icmp", "1")
+    return firewall.Rule(rule["protocol"], ports if has_ports else None, remotes)

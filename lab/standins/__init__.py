@@ -1,1 +1,1 @@
-"""Stand-ins for the parts of a cloud that cannot run on one machine."""
+"""The lab's stand-ins: the APIs of --instant, nodes that boot nothing, and an OIDC issuer."""

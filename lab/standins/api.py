@@ -27,7 +27,6 @@ class ApiError(Exception):
 
 @dataclass(frozen=True)
 class Caller:
-    user_id: str
     project_id: str
     roles: frozenset[str]
 
@@ -52,7 +51,7 @@ class Tokens:
         if not answer.ok or "project" not in (body := answer.json()["token"]):
             raise ApiError(401, "The request you have made requires authentication.")
         roles = frozenset(role["name"] for role in body["roles"])
-        found = Caller(body["user"]["id"], body["project"]["id"], roles)
+        found = Caller(body["project"]["id"], roles)
         self._known[token] = (time.monotonic() + TOKEN_CACHE_SECONDS, found)
         return found
 

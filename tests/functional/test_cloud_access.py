@@ -122,6 +122,7 @@ class CloudAccess(h.LabTest):
         self.clusters.append(h.Cluster.existing(uuid))
         reason = self.clusters[-1].expect("CREATE_FAILED")["status_reason"]
         self.assertIn("restricted application credential", reason)
+        self.clusters[-1].delete()
 
     @h.slow
     def test_7_a_foreign_port_that_blocks_a_delete_is_named(self):

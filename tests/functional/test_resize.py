@@ -161,6 +161,7 @@ class Resizes(h.LabTest):
 
     @h.slow
     def test_10_a_change_of_limits_ends_without_heat(self):
+        h.need("cinder")
         self.cluster.change("nodegroup", "update", self.cluster.uuid, "Big_ones", "--max-nodes=9")
         self.assertEqual("UPDATE_COMPLETE", self.cluster.group("Big_ones")["status"])
 

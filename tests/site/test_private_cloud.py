@@ -15,6 +15,7 @@ class PrivateCloud(h.LabTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
+        h.need("cinder", "octavia")
         for service in ("volumev3", "load-balancer"):
             cls.enterClassContext(operator.endpoint(service, catalog.INTERFACES, enabled=False))
         # As the old guides have it. Only an admin may make a public one.
