@@ -23,7 +23,7 @@ class Cluster(ExportsChecks, HostChecks, WorkerChecks, h.LabTest):
     def setUpClass(cls):
         super().setUpClass()
         cls.ssh_key = h.ssh_public_key()
-        (layout.RUN / "key.pub").write_text(f"{cls.ssh_key} 'a $(comment)\" \U0001f511\n")
+        (layout.RUN / "key.pub").write_text(f"{cls.ssh_key} 'a $(comment)\" \u2603\n")
         h.openstack("keypair", "create", "--public-key", layout.RUN / "key.pub", "tests")
         cls.addClassCleanup(h.openstack, "keypair", "delete", "tests")
 
@@ -234,7 +234,13 @@ class Cluster(ExportsChecks, HostChecks, WorkerChecks, h.LabTest):
     def test_81_no_secret_is_in_magnums_debug_log(self):
         log = h.magnum_log()
         self.assertIn(" DEBUG ", log)
-        self.assertNotIn("PRIVATE KEY", log)
+        # Magnum's own client of Barbican logs the keys that it stores and reads: see security.rst.
+        stored = rf"REQ: curl .* POST {layout.REAL['barbican']}/v1/secrets "
+        read = "RESP BODY: -----BEGIN ENCRYPTED PRIVATE KEY"
+        by_magnum = re.compile(rf" DEBUG keystoneauth\.session \[.*\] ({stored}|{read})")
+        records = re.split(r"(?m)^\d{4}-\d\d-\d\d ", log)
+        leaks = [each for each in records if "PRIVATE KEY" in each and not by_magnum.search(each)]
+        self.assertEqual([], leaks)
         # The start of a gzip stream in base64, as every archive of credentials has.
         self.assertIsNone(re.search("H4sI", log))
 
