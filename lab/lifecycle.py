@@ -63,7 +63,8 @@ def _driver_setting(fingerprint: str) -> str:
 def change_driver(revision: str | None) -> None:
     """Installs a revision's driver, or the checkout's, in the running lab, and restarts Magnum."""
     with _one_at_a_time():
-        inside = ("nsenter", f"--target={state.running_supervisor()}", "--net", "--mount", "--pid")
+        # This refuses a lab that is down, before anything is installed.
+        state.running_supervisor()
         venv = layout.MAGNUM_VENV.resolve()
         # Tests call this from inside the lab, which has no route out.
         os.environ["UV_OFFLINE"] = "1"
@@ -73,8 +74,7 @@ def change_driver(revision: str | None) -> None:
         settings = re.sub("(?m)^driver: .*", _driver_setting(found), state.SETTINGS.read_text())
         state.SETTINGS.write_text(settings)
         for action in ("kill", "start"):
-            command = layout.module_command("lab.services", "magnum", action)
-            run(*inside, *command, env=services.environment())
+            run(*layout.module_command("lab.cli", "service", "magnum", action))
     say(f"Magnum now runs the driver of {revision or 'the checkout'}.")
 
 
