@@ -7,7 +7,7 @@ from typing import Any
 from oslo_config import cfg, types
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering.definitions import (
+from k8s_containerized_driver.rendering.node.definitions import (
     CLOUD_INIT,
     DEFINITIONS,
     IGNITION,

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-from k8s_containerized_driver import conf, magnum_api
-from k8s_containerized_driver.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
+from k8s_containerized_driver import conf
+from k8s_containerized_driver.clients import magnum_api
+from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
 from k8s_containerized_driver.operations import (
     create,
     delete,
-    health,
     nodegroups,
     resize,
-    rotation,
+    rotate_credential,
     status,
-    unbuilt,
+    unsupported,
     upgrade,
 )
+from k8s_containerized_driver.status import health
 
 
 class Driver(magnum_api.BaseDriver):
@@ -93,14 +94,14 @@ class Driver(magnum_api.BaseDriver):
 
     @magnum_api.errors_for_the_client()
     def rotate_credential(self, context: Context, cluster: Cluster) -> None:
-        rotation.rotate(context, cluster)
+        rotate_credential.rotate(context, cluster)
 
     @magnum_api.errors_for_magnum()
     def rotate_ca_certificate(self, context: Context, cluster: Cluster) -> None:
-        unbuilt.refuse_ca_rotation(context, cluster)
+        unsupported.refuse_ca_rotation(context, cluster)
 
     @magnum_api.errors_for_magnum()
     def create_federation(self, context: Context, federation: object) -> NoReturn:
-        unbuilt.refuse("federate clusters")
+        unsupported.refuse("federate clusters")
 
     update_federation = delete_federation = create_federation

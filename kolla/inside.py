@@ -132,7 +132,7 @@ def check(name: str, when: str) -> None:
     from magnum.drivers.common.driver import Driver
 
     # Every release of the driver has these two, so an older wheel can be installed too.
-    from k8s_containerized_driver.preflight import findings, settings
+    from k8s_containerized_driver.cli.preflight import findings, settings
 
     magnum.conf.CONF([], project="magnum")
     if failures := [each for each in settings.driver() if each.level == findings.FAIL]:

@@ -14,7 +14,8 @@ from keystoneclient.v3 import client as keystone
 from openstack import connection
 from openstack.exceptions import NotFoundException
 
-from k8s_containerized_driver import conf, magnum_api
+from k8s_containerized_driver import conf
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.calls import calling
 from k8s_containerized_driver.clients.cinder import Cinder
 from k8s_containerized_driver.clients.glance import Glance

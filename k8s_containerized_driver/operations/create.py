@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from oslo_log import log
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.heat import Heat
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context
+from k8s_containerized_driver.clock import now
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.magnum_api import Cluster, Context
-from k8s_containerized_driver.operations import describe, logins, networks, quotas, trusts
-from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.heat import Heat
-from k8s_containerized_driver.rendering import cluster_stack
+from k8s_containerized_driver.operations.support import describe, logins, networks, quotas, trusts
+from k8s_containerized_driver.rendering.stacks import cluster_stack
 from k8s_containerized_driver.spec import label_parsing, upgrade_rules
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 from k8s_containerized_driver.spec.labels import Labels

@@ -8,17 +8,19 @@ from collections.abc import Iterator
 
 from oslo_log import log
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.heat import Heat
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context
+from k8s_containerized_driver.clients.stacks import Stacks
+from k8s_containerized_driver.clock import now
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.magnum_api import Cluster, Context
-from k8s_containerized_driver.operations import failures, handover, load_balancers, logins, rotation
-from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.heat import Heat
-from k8s_containerized_driver.operations.stacks import Stacks
+from k8s_containerized_driver.operations import handover, rotate_credential
+from k8s_containerized_driver.operations.support import load_balancers, logins
 from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.spec import label_parsing
 from k8s_containerized_driver.spec.labels import Labels
+from k8s_containerized_driver.status import failures
 
 LOG = log.getLogger(__name__)
 WAIT_SECONDS = 3600
@@ -68,7 +70,7 @@ def _release_the_cloud(heat: Heat, cloud: Cloud, cluster: Cluster) -> None:
         labels = label_parsing.parse(fixed).labels
     # A service that the cluster had no use for must not keep it from being deleted.
     with _failing_only_if(logins.are_needed(labels), cluster):
-        logins.revoke(cluster, rotation.owners(heat, stacks))
+        logins.revoke(cluster, rotate_credential.owners(heat, stacks))
     found = []
     with _failing_only_if(labels.cloud_provider_enabled, cluster):
         found = load_balancers.of_cluster(cloud, cluster)

@@ -12,15 +12,15 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.heat import Heat, StackState
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.clients.stacks import Stacks
+from k8s_containerized_driver.clock import now
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.operations import trusts
-from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.heat import Heat, StackState
-from k8s_containerized_driver.operations.stacks import Stacks
-from k8s_containerized_driver.rendering.stack import TEMPLATE_VERSION, Stack
+from k8s_containerized_driver.operations.support import trusts
+from k8s_containerized_driver.rendering.stacks.stack import TEMPLATE_VERSION, Stack
 
 NOTICE = "Waiting to be passed to Heat"
 OTHER_PROJECT = "Only a token of the cluster's own project can change its stacks."

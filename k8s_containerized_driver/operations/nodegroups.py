@@ -6,20 +6,15 @@ import contextlib
 
 from oslo_log import log
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import magnum_api
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.clock import now
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.operations import (
-    describe,
-    handover,
-    networks,
-    quotas,
-    resize,
-    upgrade_result,
-)
-from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.rendering import group_stack, minions, records
-from k8s_containerized_driver.spec import label_parsing, labels, node_marks, upgrade_rules
+from k8s_containerized_driver.operations import handover, resize, upgrade_result
+from k8s_containerized_driver.operations.support import describe, networks, quotas
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.rendering.stacks import group_stack, member_list
+from k8s_containerized_driver.spec import label_parsing, labels, labels_and_taints, upgrade_rules
 
 LOG = log.getLogger(__name__)
 
@@ -50,7 +45,7 @@ def create(context: Context, cluster: Cluster, group: NodeGroup) -> None:
             networks.check_port_security(request.cloud, spec)
             spec = quotas.fit_group(request.cloud, spec)
             authority = magnum_api.authorities(context, cluster).kubernetes
-            newborn = minions.bear(
+            newborn = member_list.new_members(
                 spec, describe.definition(spec), authority, range(group.node_count), now()
             )
             placement = request.heat.outputs(main.id)["worker_placement"]
@@ -67,8 +62,10 @@ def update(context: Context, cluster: Cluster, group: NodeGroup) -> None:
     with request.announced():
         before, marks = magnum_api.node_marks(request.current(group)), magnum_api.node_marks(group)
         try:
-            wanted = node_marks.labels(marks.get("node_labels"))
-            taints = [each.as_object() for each in node_marks.taints(marks.get("node_taints"))]
+            wanted = labels_and_taints.labels(marks.get("node_labels"))
+            taints = [
+                each.as_object() for each in labels_and_taints.taints(marks.get("node_taints"))
+            ]
         except Refused:
             # Magnum saves the group even after an error.
             for name, value in before.items():

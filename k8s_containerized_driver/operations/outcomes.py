@@ -5,11 +5,13 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 
-from k8s_containerized_driver.magnum_api import NodeGroup
-from k8s_containerized_driver.operations import failures, handover, nodes, progress
-from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.heat import Heat, StackState
+from k8s_containerized_driver.clients import nodes
+from k8s_containerized_driver.clients.heat import Heat, StackState
+from k8s_containerized_driver.clients.magnum_api import NodeGroup
+from k8s_containerized_driver.clock import now
+from k8s_containerized_driver.operations import handover
 from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.status import failures, progress
 
 DROPPED = "The conductor stopped before it had passed the request to Heat. Ask again."
 UNREADABLE = (

@@ -6,21 +6,15 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import inventory, magnum_api
+from k8s_containerized_driver.clients.heat import StackState
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.clock import now
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.operations import (
-    describe,
-    handover,
-    logins,
-    networks,
-    quotas,
-    roster,
-    upgrade_result,
-)
-from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.heat import StackState
-from k8s_containerized_driver.rendering import group_stack, minions, records
+from k8s_containerized_driver.operations import handover, upgrade_result
+from k8s_containerized_driver.operations.support import describe, logins, networks, quotas
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.rendering.stacks import group_stack, member_list
 from k8s_containerized_driver.spec import membership, names
 from k8s_containerized_driver.spec.cluster import MAX_TIMEOUT_MINUTES, ClusterSpec
 
@@ -59,7 +53,7 @@ def resize(
 
 def _note_removals(request: handover.Request, group: NodeGroup, entries: Sequence[str]) -> None:
     stack = _stack_of(request, request.stacks().of_group(group), group)
-    members = roster.workers(request.heat, request.cloud, stack).members
+    members = inventory.workers(request.heat, request.cloud, stack).members
     request.removing = membership.resolve(entries, members)
     request.renew()
     # Heat would wait out its timeout for a node that is to go because it does not join.
@@ -77,7 +71,7 @@ def reconcile(
         group = request.current(asked_of)
         stack = _stack_of(request, stacks.of_group(group), group)
         old = records.read(records.GroupState, stack.parameters)
-        found = roster.workers(request.heat, request.cloud, stack)
+        found = inventory.workers(request.heat, request.cloud, stack)
         remaining = membership.remaining(found.members, handover.removals(group) | request.removing)
         group.node_count = membership.size(group.node_count, asked, len(remaining))
         staying = remaining[: group.node_count]
@@ -93,7 +87,7 @@ def reconcile(
         remarked = state.marks != old.marks
         if applied and not (leaving or born or remarked or tidy):
             return
-        masters = roster.running(roster.masters(request.heat, request.cloud, main))
+        masters = inventory.running(inventory.masters(request.heat, request.cloud, main))
         if remarked and not masters:
             if applied and not (leaving or born):
                 raise Refused("No master is running to change the Nodes. Start one, and ask again.")
@@ -116,7 +110,7 @@ def reconcile(
             group_names=[each.name for each in cluster.nodegroups],
         )
         template = request.heat.template(stack)
-        roster.check_images(request.cloud, _images(stack, template["resources"], change.members))
+        inventory.check_images(request.cloud, _images(stack, template["resources"], change.members))
         if born:
             networks.check_port_security(request.cloud, spec)
             spec = _within_quotas(request, spec, stack, found, len(born), bool(leaving))
@@ -128,7 +122,7 @@ def _within_quotas(
     request: handover.Request,
     spec: ClusterSpec,
     stack: StackState,
-    existing: roster.Roster,
+    existing: inventory.Roster,
     count: int,
     replacing: bool,
 ) -> ClusterSpec:
@@ -146,7 +140,7 @@ def _with_newborn(
     spec: ClusterSpec,
     change: group_stack.Change,
     indexes: range,
-    elders: roster.Roster,
+    existing: inventory.Roster,
 ) -> group_stack.Change:
     # Their deadlines count from now, but they boot only after the drain.
     delay = math.ceil(spec.labels.node_drain_timeout / 60) + 1 if change.drain else 0
@@ -154,8 +148,8 @@ def _with_newborn(
     minutes = min(spec.timeout_minutes + delay, MAX_TIMEOUT_MINUTES)
     spec = dataclasses.replace(spec, timeout_minutes=minutes)
     authority = magnum_api.authorities(request.context, request.cluster).kubernetes
-    newborn = minions.bear(
-        spec, describe.definition(spec), authority, indexes, now(), elders.listed.values()
+    newborn = member_list.new_members(
+        spec, describe.definition(spec), authority, indexes, now(), existing.listed.values()
     )
     members = [*change.members, *newborn.members]
     return dataclasses.replace(change, members=members, files=newborn.files)
@@ -171,7 +165,7 @@ def _stack_of(request: handover.Request, listed: StackState | None, group: NodeG
 def _images(
     stack: StackState,
     resources: dict[str, dict[str, dict[str, str]]],
-    members: Sequence[minions.Member],
+    members: Sequence[member_list.Member],
 ) -> dict[str, str]:
     found = {str(m.properties["image"]): names.worker(stack.name, m.index) for m in members}
     if master := resources.get("kube_master_0"):

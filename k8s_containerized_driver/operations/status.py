@@ -8,17 +8,18 @@ from collections.abc import Sequence
 
 from oslo_log import log
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.heat import ABANDONED, Heat
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.clients.stacks import Stacks
+from k8s_containerized_driver.clock import now
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.operations import failures, handover, outcomes, upgrade_result
-from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.heat import ABANDONED, Heat
+from k8s_containerized_driver.operations import handover, outcomes, upgrade_result
 from k8s_containerized_driver.operations.outcomes import Outcome
-from k8s_containerized_driver.operations.stacks import Stacks
 from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
+from k8s_containerized_driver.status import failures
 
 LOG = log.getLogger(__name__)
 

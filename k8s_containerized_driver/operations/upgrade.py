@@ -5,19 +5,15 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import inventory, magnum_api
+from k8s_containerized_driver.clients.heat import StackState
+from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
-from k8s_containerized_driver.operations import describe, handover, roster, upgrade_result
-from k8s_containerized_driver.operations.heat import StackState
-from k8s_containerized_driver.rendering import records, upgrade_stack
-from k8s_containerized_driver.spec import (
-    images,
-    label_parsing,
-    labels,
-    releases,
-    template_fields,
-)
+from k8s_containerized_driver.operations import handover, upgrade_result
+from k8s_containerized_driver.operations.support import describe
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.rendering.stacks import upgrade_stack
+from k8s_containerized_driver.spec import images, label_parsing, labels, releases, template_fields
 from k8s_containerized_driver.spec import upgrade_rules as rules
 from k8s_containerized_driver.spec.membership import Member
 
@@ -67,8 +63,8 @@ def upgrade(
         if whole:
             group_labels[groups[0].uuid] = rules.masters_labels(target.labels, spec.labels)
         plan = upgrade_stack.Plan(
-            masters=_all_up(roster.masters(request.heat, request.cloud, main)) if whole else {},
-            workers=_all_up(roster.workers(request.heat, request.cloud, stack).members),
+            masters=_all_up(inventory.masters(request.heat, request.cloud, main)) if whole else {},
+            workers=_all_up(inventory.workers(request.heat, request.cloud, stack).members),
             batch_size=batch_size,
             masters_version=cluster.coe_version or cluster.labels["kube_tag"],
             result=records.Upgraded(
@@ -146,4 +142,4 @@ def _all_up(members: list[Member]) -> dict[str, str]:
             f"An upgrade needs every node, and these are not running: {', '.join(unfit[:10])}. "
             "Start them, or remove the workers among them with a resize."
         )
-    return roster.running(members)
+    return inventory.running(members)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import magnum_api, nodes
+from k8s_containerized_driver.clients.heat import Heat, StackState
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context
+from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.magnum_api import Cluster, Context
-from k8s_containerized_driver.operations import handover, nodes
-from k8s_containerized_driver.operations.heat import Heat, StackState
-from k8s_containerized_driver.operations.stacks import Stacks
+from k8s_containerized_driver.operations import handover
 from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.spec import releases
 

@@ -6,9 +6,13 @@ import datetime
 import secrets
 import uuid
 
-from k8s_containerized_driver.rendering import cloud_config, cluster_stack, credentials
-from k8s_containerized_driver.rendering.definitions import DEFAULT_OS_DISTRO, TemplateDefinition
-from k8s_containerized_driver.rendering.stack import Stack
+from k8s_containerized_driver.rendering.node import cloud_config, credentials
+from k8s_containerized_driver.rendering.node.definitions import (
+    DEFAULT_OS_DISTRO,
+    TemplateDefinition,
+)
+from k8s_containerized_driver.rendering.stacks import cluster_stack
+from k8s_containerized_driver.rendering.stacks.stack import Stack
 from k8s_containerized_driver.spec import addons, cluster
 from k8s_containerized_driver.spec.label_parsing import Parsed
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering.bundle import FORMAT_VERSION
+from k8s_containerized_driver.rendering.node.bundle import FORMAT_VERSION
 from k8s_containerized_driver.spec import labels
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 

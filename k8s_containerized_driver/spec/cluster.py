@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import names, node_marks
+from k8s_containerized_driver.spec import labels_and_taints, names
 from k8s_containerized_driver.spec.labels import Labels
 from k8s_containerized_driver.spec.proxy import Proxy
 
@@ -64,7 +64,7 @@ class Group:
     # Only a group with a stack of its own has one here.
     uuid: str | None = None
     node_labels: Mapping[str, str] = field(default_factory=dict)
-    node_taints: tuple[node_marks.Taint, ...] = ()
+    node_taints: tuple[labels_and_taints.Taint, ...] = ()
 
 
 @dataclass(frozen=True)

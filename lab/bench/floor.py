@@ -3,7 +3,7 @@
 import json
 import time
 
-from k8s_containerized_driver.rendering.minions import LANES
+from k8s_containerized_driver.rendering.stacks.member_list import LANES
 from lab.bench import cloud, heat_load
 from lab.bench.cloud import Resource, resource
 

@@ -3,7 +3,7 @@
 import contextlib
 import re
 
-from k8s_containerized_driver.rendering import credentials
+from k8s_containerized_driver.rendering.node import credentials
 from lab import accounts, layout
 from tests.functional import harness as h
 from tests.functional import operator

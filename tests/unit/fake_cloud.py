@@ -11,7 +11,7 @@ from keystoneauth1.identity.access import AccessInfoPlugin
 from oslo_config import fixture as config
 from oslotest import base
 
-from k8s_containerized_driver import magnum_api
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
 
 PROJECT = "0" * 32
@@ -34,7 +34,12 @@ VERSIONS = {
 }
 
 # stestr would print every request, and a warning for every quota that a test leaves unreadable.
-for noisy in ("keystoneauth", "stevedore", "urllib3", "k8s_containerized_driver.operations.quotas"):
+for noisy in (
+    "keystoneauth",
+    "stevedore",
+    "urllib3",
+    "k8s_containerized_driver",
+):
     logging.getLogger(noisy).setLevel(logging.ERROR)
 
 

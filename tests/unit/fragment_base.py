@@ -12,7 +12,7 @@ from pathlib import Path
 import fixtures
 from oslotest import base
 
-from k8s_containerized_driver.rendering import bundle, roles
+from k8s_containerized_driver.rendering.node import bundle, roles
 
 PASSWORD = 'p"a\\ss$%&*'
 

@@ -11,7 +11,8 @@ import tarfile
 import hypothesis
 import yaml
 
-from k8s_containerized_driver.rendering import cluster_stack, credentials, definitions
+from k8s_containerized_driver.rendering.node import credentials, definitions
+from k8s_containerized_driver.rendering.stacks import cluster_stack
 from k8s_containerized_driver.spec import cluster, label_parsing
 
 if sys.version_info >= (3, 11):

@@ -4,7 +4,7 @@ import re
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import bundle, cloud_config, manifests, roles
+from k8s_containerized_driver.rendering.node import bundle, cloud_config, manifests, roles
 from k8s_containerized_driver.spec import addons, images, label_parsing
 from tests.unit import samples
 

@@ -10,12 +10,13 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from keystoneauth1 import loading
 
-from k8s_containerized_driver import conf, magnum_api
+from k8s_containerized_driver import conf
+from k8s_containerized_driver.cli.preflight import endpoints, identity, settings
+from k8s_containerized_driver.cli.preflight.findings import FAIL, OK, WARN
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import describe
-from k8s_containerized_driver.preflight import endpoints, identity, settings
-from k8s_containerized_driver.preflight.findings import FAIL, OK, WARN
-from k8s_containerized_driver.rendering import credentials
+from k8s_containerized_driver.operations.support import describe
+from k8s_containerized_driver.rendering.node import credentials
 from tests.unit import fake_cloud
 from tests.unit.test_magnum import WithOptions
 

@@ -6,10 +6,10 @@ import weakref
 from unittest import mock
 
 from k8s_containerized_driver import conf
+from k8s_containerized_driver.cli.preflight import host_images
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
-from k8s_containerized_driver.operations import load_balancers, networks
-from k8s_containerized_driver.preflight import host_images
+from k8s_containerized_driver.operations.support import load_balancers, networks
 from k8s_containerized_driver.spec import cluster
 from tests.unit import samples
 from tests.unit.fake_cloud import PROJECT, CloudTest

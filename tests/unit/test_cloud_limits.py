@@ -7,7 +7,8 @@ from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import handover, outcomes, resize, status
-from k8s_containerized_driver.rendering import firewall, group_stack, ports, records
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.rendering.stacks import firewall, group_stack, ports
 from k8s_containerized_driver.spec import label_parsing, octavia_providers
 from tests.unit import samples
 
@@ -92,8 +93,8 @@ class Timeouts(base.BaseTestCase):
     def test_the_time_for_a_drain_does_not_take_a_replacement_past_heats_limit(self):
         change = group_stack.Change(records.GroupState(1, 1), [], {}, {}, drain=True, sync=True)
         for asked, given in ((60, 66), (720, 720)):
-            spec, elders = samples.spec(timeout_minutes=asked), mock.Mock(listed={})
-            (new,) = resize._with_newborn(mock.Mock(), spec, change, range(1), elders).members
+            spec, existing = samples.spec(timeout_minutes=asked), mock.Mock(listed={})
+            (new,) = resize._with_newborn(mock.Mock(), spec, change, range(1), existing).members
             self.assertEqual(given * 60, new.properties["timeout"])
 
 

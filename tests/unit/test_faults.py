@@ -8,13 +8,12 @@ import time
 
 from oslotest import base
 
-from k8s_containerized_driver.rendering import (
-    assets,
-    birth,
+from k8s_containerized_driver.rendering import assets, records
+from k8s_containerized_driver.rendering.node import roles
+from k8s_containerized_driver.rendering.stacks import (
     credential_stack,
     group_stack,
-    records,
-    roles,
+    node_template,
     upgrade_stack,
 )
 from k8s_containerized_driver.spec import cluster, releases
@@ -331,7 +330,10 @@ class Deadlines(base.BaseTestCase):
 
     def test_masters_give_up_first_and_all_just_before_heat(self):
         for minutes, expected in ((60, [3510, 3540]), (1, [45, 50])):
-            found = [birth.deadlines(samples.NOW, minutes, r) for r in (roles.MASTER, roles.WORKER)]
+            found = [
+                node_template.deadlines(samples.NOW, minutes, r)
+                for r in (roles.MASTER, roles.WORKER)
+            ]
             self.assertEqual(expected, [each["report_by"] - each["issued_at"] for each in found])
 
     def test_the_api_proxy_has_a_master_for_new_connections_when_none_is_healthy(self):

@@ -4,8 +4,9 @@ import json
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import group_stack, minions, records
-from k8s_containerized_driver.spec import names, node_marks
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.rendering.stacks import group_stack, member_list
+from k8s_containerized_driver.spec import labels_and_taints, names
 from tests.unit import samples
 
 
@@ -14,7 +15,7 @@ class Resizing(base.BaseTestCase):
         super().setUp()
         self.stack = samples.stack(workers=3)
         self.template = samples.load(self.stack.template)
-        self.members = minions.parse(self.stack.files[minions.FILE])
+        self.members = member_list.parse(self.stack.files[member_list.FILE])
 
     def changed(self, template, serial=1, **changes):
         state = records.GroupState(2, 3, serial, labels={"repeat": "x"})
@@ -22,7 +23,7 @@ class Resizing(base.BaseTestCase):
         return group_stack.changed(samples.spec(), template, dataclasses.replace(change, **changes))
 
     def test_members_are_kept_as_they_were_born(self):
-        self.assertEqual(self.stack.files[minions.FILE], minions.render(self.members))
+        self.assertEqual(self.stack.files[member_list.FILE], member_list.render(self.members))
 
     def test_only_the_jobs_differ_from_the_stacks_own_template(self):
         first = json.loads(self.changed(self.template).template)
@@ -35,10 +36,10 @@ class Resizing(base.BaseTestCase):
         self.assertEqual(self.template, json.loads(self.changed(first, masters={}).template))
 
     def test_the_newborn_leave_their_elders_files_alone(self):
-        def stem(elders):
+        def stem(existing):
             authority = samples.authorities().kubernetes
-            born = minions.bear(
-                samples.spec(), samples.DEFINITION, authority, range(9, 10), samples.NOW, elders
+            born = member_list.new_members(
+                samples.spec(), samples.DEFINITION, authority, range(9, 10), samples.NOW, existing
             )
             return born.members[0].template
 
@@ -48,7 +49,7 @@ class Resizing(base.BaseTestCase):
         def replace(count):
             spec = samples.spec(workers=3, site=samples.site(resource_limit=72))
             authority, born = samples.authorities().kubernetes, range(3, 3 + count)
-            return minions.bear(
+            return member_list.new_members(
                 spec, samples.DEFINITION, authority, born, samples.NOW, self.members
             )
 
@@ -60,7 +61,7 @@ class Resizing(base.BaseTestCase):
         group = dataclasses.replace(
             samples.spec().workers,
             node_labels={"b": "2"},
-            node_taints=(node_marks.Taint("t", "NoExecute"),),
+            node_taints=(labels_and_taints.Taint("t", "NoExecute"),),
         )
         spec = dataclasses.replace(samples.spec(), workers=group)
         taint = {"key": "t", "effect": "NoSchedule"}

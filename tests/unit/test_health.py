@@ -4,8 +4,9 @@ from unittest import mock
 
 from oslotest import base
 
-from k8s_containerized_driver.operations import health, kubernetes_api
-from k8s_containerized_driver.operations.clock import now
+from k8s_containerized_driver.clients import kubernetes_api
+from k8s_containerized_driver.clock import now
+from k8s_containerized_driver.status import health
 from tests.unit import samples
 
 

@@ -10,8 +10,8 @@ from magnum.api.controllers.v1 import cluster as cluster_api
 from magnum.api.controllers.v1 import cluster_template as template_api
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import describe
-from k8s_containerized_driver.rendering import cluster_stack
+from k8s_containerized_driver.operations.support import describe
+from k8s_containerized_driver.rendering.stacks import cluster_stack
 from k8s_containerized_driver.spec import label_parsing, labels
 from tests.unit import horizon_forms, samples
 from tests.unit.test_magnum import WithOptions

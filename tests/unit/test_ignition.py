@@ -4,7 +4,7 @@ import urllib.request
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import definitions
+from k8s_containerized_driver.rendering.node import definitions
 from tests.unit import samples
 
 

@@ -15,8 +15,8 @@ import fixtures
 from oslotest import base
 
 from k8s_containerized_driver import cli
+from k8s_containerized_driver.cli.imaging import bases, recipes, tarballs
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.imaging import bases, recipes, tarballs
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.spec import images, label_parsing, releases
 

@@ -4,7 +4,9 @@ import json
 import subprocess
 import time
 
-from k8s_containerized_driver.rendering import archive, assets, bundle, roles, upgrade_stack
+from k8s_containerized_driver.rendering import archive, assets
+from k8s_containerized_driver.rendering.node import bundle, roles
+from k8s_containerized_driver.rendering.stacks import upgrade_stack
 from tests.unit.fragment_base import FragmentTest
 
 HEADER = 'source "$(dirname "$0")/../lib/common.sh"\n'

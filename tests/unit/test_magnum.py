@@ -8,7 +8,8 @@ from magnum.common import exception
 from oslo_config import fixture
 from oslotest import base
 
-from k8s_containerized_driver import conf, driver, magnum_api
+from k8s_containerized_driver import conf, driver
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.spec import template_fields

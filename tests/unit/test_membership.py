@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import membership, node_marks
+from k8s_containerized_driver.spec import labels_and_taints, membership
 from k8s_containerized_driver.spec.membership import Member
 from tests.unit import samples
 
@@ -57,16 +57,24 @@ class Removals(base.BaseTestCase):
 
 class Marks(base.BaseTestCase):
     def test_spaces_make_no_difference(self):
-        self.assertEqual({"a.io/b": "c", "d": ""}, node_marks.labels({" a.io/b": "c\n", "d": None}))
-        (taint,) = node_marks.taints([{"key": "k ", "effect": "NoExecute", "value": None}] * 2)
+        self.assertEqual(
+            {"a.io/b": "c", "d": ""}, labels_and_taints.labels({" a.io/b": "c\n", "d": None})
+        )
+        (taint,) = labels_and_taints.taints(
+            [{"key": "k ", "effect": "NoExecute", "value": None}] * 2
+        )
         self.assertEqual({"key": "k", "effect": "NoExecute"}, taint.as_object())
 
     def test_what_kubelet_would_refuse_or_misread_is_refused(self):
         for bad in (
             *({"a": "b,c=d"}, {"a": "${NODE_IP}"}, {"a b": "c"}, {"A.io/b": "c"}, {"": "c"}),
             *({"a": "x" * 64}, {"a" * 10**6: "b"}, {"magnum.openstack.org/role": "master"}),
-            {f"k{number}": "" for number in range(node_marks.MAX_MARKS + 1)},
+            {f"k{number}": "" for number in range(labels_and_taints.MAX_ENTRIES + 1)},
         ):
-            self.assertLess(len(str(self.assertRaises(Refused, node_marks.labels, bad))), 400)
+            self.assertLess(
+                len(str(self.assertRaises(Refused, labels_and_taints.labels, bad))), 400
+            )
         twice = [{"key": "k", "effect": "NoSchedule", "value": value} for value in "ab"]
-        self.assertIn("two values", str(self.assertRaises(Refused, node_marks.taints, twice)))
+        self.assertIn(
+            "two values", str(self.assertRaises(Refused, labels_and_taints.taints, twice))
+        )

@@ -2,8 +2,9 @@
 
 from unittest import mock
 
-from k8s_containerized_driver.operations import describe, upgrade
-from k8s_containerized_driver.operations.heat import StackState
+from k8s_containerized_driver.clients.heat import StackState
+from k8s_containerized_driver.operations import upgrade
+from k8s_containerized_driver.operations.support import describe
 from k8s_containerized_driver.spec import label_parsing, upgrade_rules
 from tests.unit import samples
 from tests.unit.test_magnum import WithOptions

@@ -11,20 +11,22 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import describe, upgrade
-from k8s_containerized_driver.rendering import firewall, records, upgrade_stack
-from k8s_containerized_driver.rendering.services import (
+from k8s_containerized_driver.operations import upgrade
+from k8s_containerized_driver.operations.support import describe
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.rendering.node.services import (
     kube_apiserver,
     kube_controller_manager,
     kube_proxy,
     kube_scheduler,
     kubelet,
 )
+from k8s_containerized_driver.rendering.stacks import firewall, upgrade_stack
 from k8s_containerized_driver.spec import (
     admission,
     label_parsing,
     labels,
-    node_marks,
+    labels_and_taints,
     releases,
     upgrade_rules,
 )
@@ -236,7 +238,9 @@ class Followed(OptionsTest):
         )
         self.assertIn("--node-taints", self.refusal(KUBELET, f"--{name}=a=b:NoSchedule"))
         spec = samples.spec({KUBELET: f"--{name}=a=b:NoSchedule"})
-        group = dataclasses.replace(spec.workers, node_taints=(node_marks.Taint("g", "NoExecute"),))
+        group = dataclasses.replace(
+            spec.workers, node_taints=(labels_and_taints.Taint("g", "NoExecute"),)
+        )
         command = kubelet.describe_worker(dataclasses.replace(spec, workers=group)).command
         self.assertIn(f"--{name}=g=:NoExecute,a=b:NoSchedule", command)
 

@@ -5,9 +5,9 @@ import types
 
 from oslotest import base
 
+from k8s_containerized_driver.clients.heat import Resource, StackState
+from k8s_containerized_driver.clock import now
 from k8s_containerized_driver.operations import handover, outcomes
-from k8s_containerized_driver.operations.clock import now
-from k8s_containerized_driver.operations.heat import Resource, StackState
 from k8s_containerized_driver.rendering import records
 
 NOTICE = f"{handover.NOTICE}, as of 10:00:00 UTC."

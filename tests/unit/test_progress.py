@@ -2,9 +2,9 @@ import uuid
 
 from oslotest import base
 
-from k8s_containerized_driver.operations import progress
-from k8s_containerized_driver.operations.heat import Event, Resource, StackState
+from k8s_containerized_driver.clients.heat import Event, Resource, StackState
 from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.status import progress
 from tests.unit import samples
 
 WAIT = "OS::Heat::WaitCondition"

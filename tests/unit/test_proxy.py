@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import host
+from k8s_containerized_driver.rendering.node import host
 from k8s_containerized_driver.spec import proxy
 from tests.unit import samples
 from tests.unit.fragment_base import FragmentTest

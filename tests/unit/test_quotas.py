@@ -9,8 +9,10 @@ from magnum import objects
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import create, describe, quotas, resize
-from k8s_containerized_driver.rendering import group_stack, minions, records, usage
+from k8s_containerized_driver.operations import create, resize
+from k8s_containerized_driver.operations.support import describe, quotas
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.rendering.stacks import group_stack, member_list, usage
 from k8s_containerized_driver.spec import cluster
 from k8s_containerized_driver.spec.quotas import Flavor
 from lab import layout
@@ -60,7 +62,7 @@ def counted(text, files, flavor=None):
 
 def newborn(spec, indexes):
     authority = samples.authorities().kubernetes
-    return minions.bear(spec, samples.DEFINITION, authority, indexes, samples.NOW)
+    return member_list.new_members(spec, samples.DEFINITION, authority, indexes, samples.NOW)
 
 
 def in_server_group(spec, count):

@@ -2,9 +2,9 @@ from unittest import mock
 
 from oslotest import base
 
-from k8s_containerized_driver.clients import reasons
-from k8s_containerized_driver.operations import failures, nodes
-from k8s_containerized_driver.operations.heat import Resource, StackState
+from k8s_containerized_driver.clients import nodes, reasons
+from k8s_containerized_driver.clients.heat import Resource, StackState
+from k8s_containerized_driver.status import failures
 
 
 class Reasons(base.BaseTestCase):

@@ -8,7 +8,7 @@ import threading
 import fixtures
 from oslotest import base
 
-from k8s_containerized_driver.preflight import findings, registry
+from k8s_containerized_driver.cli.preflight import findings, registry
 
 DIGEST = "sha256:" + "a" * 64
 

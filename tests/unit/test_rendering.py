@@ -10,15 +10,13 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import (
-    assets,
-    birth,
-    bundle,
+from k8s_containerized_driver.rendering import assets, records
+from k8s_containerized_driver.rendering.node import bundle, roles
+from k8s_containerized_driver.rendering.stacks import (
     credential_stack,
     group_stack,
-    minions,
-    records,
-    roles,
+    member_list,
+    node_template,
     upgrade_stack,
 )
 from k8s_containerized_driver.spec import cluster
@@ -68,9 +66,11 @@ class Templates(base.BaseTestCase):
         self.assertEqual({"kube-master": "west", "boot_volume": None, "etcd_volume": None}, zones)
 
     def test_members_start_in_lanes(self):
-        members = load(samples.stack(workers=minions.LANES + 2).files[minions.FILE])["resources"]
+        members = load(samples.stack(workers=member_list.LANES + 2).files[member_list.FILE])[
+            "resources"
+        ]
         waits = [member["depends_on"] for name, member in members.items() if name != "start"]
-        self.assertEqual(["start"] * minions.LANES + ["0", "1"], waits)
+        self.assertEqual(["start"] * member_list.LANES + ["0", "1"], waits)
 
     def test_heat_has_one_resource_to_begin_with_in_each_stack(self):
         def needs_another(resource):
@@ -86,7 +86,7 @@ class Templates(base.BaseTestCase):
             self.assertEqual(1, len(first), first)
 
     def test_no_workers_is_an_empty_list(self):
-        template = load(samples.stack(workers=0).files[minions.FILE])
+        template = load(samples.stack(workers=0).files[member_list.FILE])
         self.assertEqual(
             (["start"], {}), (list(template["resources"]), template["outputs"]["refs_map"]["value"])
         )
@@ -97,7 +97,7 @@ class Templates(base.BaseTestCase):
             workers=cluster.MAX_GROUP_SIZE,
             site=samples.site(resource_limit=-1),
         )
-        self.assertLess(len(stack.files[minions.FILE]), HEAT_TEMPLATE_LIMIT)
+        self.assertLess(len(stack.files[member_list.FILE]), HEAT_TEMPLATE_LIMIT)
         self.assertLess(
             len(json.dumps([stack.template, stack.files, stack.parameters])), HEAT_REQUEST_LIMIT
         )
@@ -149,7 +149,7 @@ class Templates(base.BaseTestCase):
 
     def test_user_data_leaves_as_much_room_for_a_sites_cas_as_the_first_release_did(self):
         for text in samples.stack().example_user_data.values():
-            self.assertLessEqual(birth.size(text, samples.DEFINITION), 54548)
+            self.assertLessEqual(node_template.size(text, samples.DEFINITION), 54548)
 
     @samples.seeded(15)
     @given(
@@ -163,7 +163,7 @@ class Templates(base.BaseTestCase):
             samples.authorities(),
             samples.NOW,
         )
-        member = load(stack.files[minions.FILE])["resources"]["0"]["properties"]
+        member = load(stack.files[member_list.FILE])["resources"]["0"]["properties"]
         self.assertEqual((text, text), (member["image"], member["flavor"]))
 
 
@@ -180,7 +180,7 @@ class Secrets(base.BaseTestCase):
         self.assertNotIn("H4sI", repr(stack))
 
     def test_a_join_certificate_is_for_one_name_and_one_create(self):
-        members = load(samples.stack(timeout_minutes=30).files[minions.FILE])["resources"]
+        members = load(samples.stack(timeout_minutes=30).files[member_list.FILE])["resources"]
         (pem,) = unpack(members["1"]["properties"]["credentials"]).values()
         certificate = x509.load_pem_x509_certificate(pem.encode())
         self.assertEqual(

@@ -2,10 +2,10 @@
 
 from unittest import mock
 
+from k8s_containerized_driver.clients import inventory
+from k8s_containerized_driver.clients.heat import Resource
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.operations import roster
-from k8s_containerized_driver.operations.heat import Resource
-from k8s_containerized_driver.rendering import minions
+from k8s_containerized_driver.rendering.stacks import member_list
 from tests.unit import samples
 from tests.unit.fake_cloud import CloudTest
 
@@ -17,7 +17,7 @@ class Roster(CloudTest):
         super().setUp()
         self.stack = mock.Mock(is_busy=False)
         self.heat = mock.Mock()
-        self.heat.files.return_value = {minions.FILE: samples.stack().files[minions.FILE]}
+        self.heat.files.return_value = {member_list.FILE: samples.stack().files[member_list.FILE]}
         self.heat.resources.side_effect = lambda stack: [
             Resource(name, "", "id", "CREATE_COMPLETE", "")
             for name in (["kube_minions"] if stack is self.stack else ["start", "0", "1"])
@@ -25,7 +25,7 @@ class Roster(CloudTest):
         self.heat.outputs.return_value = {"refs_map": {"0": SERVER, "1": "arn:openstack:heat"}}
 
     def lost(self):
-        return [each.lost for each in roster.workers(self.heat, self.cloud, self.stack).members]
+        return [each.lost for each in inventory.workers(self.heat, self.cloud, self.stack).members]
 
     def test_only_a_server_that_a_working_nova_denies_is_lost(self):
         self.assertRaises(DriverError, self.lost)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import cluster, names, node_marks, template_fields
+from k8s_containerized_driver.spec import cluster, labels_and_taints, names, template_fields
 from tests.unit import samples
 
 
@@ -76,10 +76,10 @@ class Names(base.BaseTestCase):
     @samples.seeded(100)
     @given(st.text(max_size=255))
     def test_any_groups_name_gives_a_label_of_its_own(self, name):
-        value = node_marks.value_for(name)
-        self.assertEqual(value, node_marks.value(value, "It"))
-        self.assertNotEqual(value, node_marks.value_for(name + "!"))
-        self.assertEqual("GPU_Pool", node_marks.value_for("GPU_Pool"))
+        value = labels_and_taints.value_for(name)
+        self.assertEqual(value, labels_and_taints.value(value, "It"))
+        self.assertNotEqual(value, labels_and_taints.value_for(name + "!"))
+        self.assertEqual("GPU_Pool", labels_and_taints.value_for("GPU_Pool"))
 
 
 class TemplateFields(base.BaseTestCase):

@@ -3,10 +3,12 @@
 import itertools
 from unittest import mock
 
+from k8s_containerized_driver.clients import heat
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations import handover, heat, logins, trusts
+from k8s_containerized_driver.operations import handover
+from k8s_containerized_driver.operations.support import logins, trusts
 from k8s_containerized_driver.rendering import records
-from k8s_containerized_driver.rendering.stack import Stack
+from k8s_containerized_driver.rendering.stacks.stack import Stack
 from tests.unit import samples
 from tests.unit.fake_cloud import CloudTest
 

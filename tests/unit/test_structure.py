@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import definitions
+from k8s_containerized_driver.rendering.node import definitions
 from k8s_containerized_driver.spec import cluster, label_parsing, labels, proxy, template_fields
 from tests.unit import samples
 

@@ -2,8 +2,8 @@ import json
 
 from oslotest import base
 
-from k8s_containerized_driver.operations import nodes
-from k8s_containerized_driver.rendering import bars
+from k8s_containerized_driver.cli import bars
+from k8s_containerized_driver.clients import nodes
 
 
 def boot(started_at, steps):

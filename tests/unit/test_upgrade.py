@@ -3,7 +3,8 @@ import json
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import records, upgrade_stack
+from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.rendering.stacks import upgrade_stack
 from k8s_containerized_driver.spec import images, releases
 from k8s_containerized_driver.spec import upgrade_rules as rules
 from tests.unit import samples

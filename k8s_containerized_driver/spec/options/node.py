@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import node_marks
+from k8s_containerized_driver.spec import labels_and_taints
 from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, DNS_INDEX
 from k8s_containerized_driver.spec.labels import Labels
 from k8s_containerized_driver.spec.options import flags, rules
@@ -84,7 +84,7 @@ def kubelet(labels: Labels) -> Rules:
         "node-labels": Rule(
             _are_own_node_labels,
             "it has a label that is not valid, or that only Magnum or Kubernetes may set. "
-            f"Write each as KEY=VALUE, with no {node_marks.OWN_PREFIX} or "
+            f"Write each as KEY=VALUE, with no {labels_and_taints.OWN_PREFIX} or "
             "node-role.kubernetes.io/ in the key",
             is_list=True,
         ),
@@ -136,7 +136,7 @@ def kube_proxy(labels: Labels) -> Rules:
     }
 
 
-def taints(value: str) -> tuple[node_marks.Taint, ...] | None:
+def taints(value: str) -> tuple[labels_and_taints.Taint, ...] | None:
     """Read the value of --register-with-taints. Return None if it is not valid."""
     given = []
     for item in flags.split(value):
@@ -144,7 +144,7 @@ def taints(value: str) -> tuple[node_marks.Taint, ...] | None:
         key, _, text = pair.partition("=")
         given.append({"key": key, "value": text, "effect": effect})
     try:
-        return node_marks.taints(given)
+        return labels_and_taints.taints(given)
     except Refused:
         return None
 
@@ -165,7 +165,7 @@ def _are_own_node_labels(value: str) -> bool:
     given = flags.pairs(value)
     try:
         for key, text in given.items():
-            node_marks.labels({key: text})
+            labels_and_taints.labels({key: text})
     except Refused:
         return False
     reserved = [key for key in given if re.fullmatch(KUBERNETES_DOMAINS, key)]

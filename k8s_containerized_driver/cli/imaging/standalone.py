@@ -1,0 +1,71 @@
+"""The /exports that a built image carries: the driver's own, with no cluster in them."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import uuid
+from collections.abc import Callable
+
+from k8s_containerized_driver.rendering import archive, assets, example
+from k8s_containerized_driver.rendering.node.definitions import DEFAULT_OS_DISTRO
+from k8s_containerized_driver.rendering.node.services import etcd, exports
+from k8s_containerized_driver.rendering.node.services import service as s
+from k8s_containerized_driver.spec import cluster
+from k8s_containerized_driver.spec.labels import Labels
+
+Describe = Callable[[cluster.ClusterSpec], s.Service]
+# The driver finds these out on each node. NODE_NAME and NODE_IP have no sensible default.
+NODE_DEFAULTS = {"PROVIDER_ID": "", "RESOLV_CONF": "/etc/resolv.conf"}
+
+
+def files(describe: Describe) -> dict[str, str]:
+    """By their paths in the image."""
+    spec = _no_cluster()
+    service, defaults = _opened_up(describe(spec), spec)
+    found = exports.render(service, ca_certificate="")
+    # Whoever installs the image puts the CA there, beside the keys.
+    del found[f"hostfs{s.directory(service.name)}/ca.crt"]
+    text = "".join(found.values())
+    used = {name: value for name, value in NODE_DEFAULTS.items() if f"${{{name}}}" in text}
+    manifest = json.loads(found["manifest.json"]) | {"defaultValues": defaults | used}
+    return archive.under("/exports", found | {"manifest.json": assets.to_json(manifest)})
+
+
+def _no_cluster() -> cluster.ClusterSpec:
+    """With default labels, since a site's flags may hold passwords."""
+    group = cluster.Group("standalone", 1, "", "")
+    return cluster.ClusterSpec(
+        uuid=str(uuid.UUID(int=0)),
+        name="standalone",
+        os_distro=DEFAULT_OS_DISTRO,
+        labels=Labels(),
+        network=cluster.Network("public", None, (), floating_ips=False),
+        masters=group,
+        workers=group,
+        site=example.SITE,
+    )
+
+
+def _opened_up(service: s.Service, spec: cluster.ClusterSpec) -> tuple[s.Service, dict[str, str]]:
+    """Turns what differs between clusters into values for --set, and returns their defaults."""
+    settings = {
+        s.API_PROXY: "API_SERVER",
+        s.local_api(spec): "API_SERVER",
+        etcd.LOCAL_URL: "ETCD_SERVERS",
+        spec.uuid: "CLUSTER_NAME",
+        str(spec.dns_address): "DNS_ADDRESS",
+        str(spec.labels.flannel_network_cidr): "POD_RANGE",
+        str(spec.labels.service_cluster_ip_range): "SERVICE_RANGE",
+    }
+    defaults: dict[str, str] = {}
+
+    def open_up(text: str) -> str:
+        for value, name in settings.items():
+            if value in text:
+                text, defaults[name] = text.replace(value, f"${{{name}}}"), value
+        return text
+
+    command = tuple(map(open_up, service.command))
+    templates = {name: open_up(text) for name, text in service.files.items()}
+    return dataclasses.replace(service, command=command, files=templates), defaults

@@ -1,0 +1,99 @@
+"""Whether each container image is there for a node, which has no login to any registry.
+
+It speaks to registries itself, since Magnum's containers have no skopeo.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlencode
+
+import requests
+
+from k8s_containerized_driver import conf
+from k8s_containerized_driver.cli.preflight import as_a_node
+from k8s_containerized_driver.cli.preflight.findings import FAIL, OK, WARN, Finding, Findings
+from k8s_containerized_driver.operations.support import describe
+from k8s_containerized_driver.spec import images
+
+MANIFESTS = (
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+)
+# Docker Hub's name in a reference is not that of its API.
+API_HOSTS = {"docker.io": "registry-1.docker.io"}
+MIRROR = "Correct the tag or the prefix, or copy the images with `k8s-containerized images mirror`."
+
+
+def tags(labels: Mapping[str, str], needs_cni_image: bool) -> Findings:
+    chosen = describe.parse_labels(labels).labels
+    references = images.in_use(chosen)
+    if not needs_cni_image:
+        del references[images.CNI_PLUGINS]
+    insecure = describe.insecure_registries()
+    with as_a_node.trusted_cas() as cas, ThreadPoolExecutor(len(references)) as pool:
+        found = list(pool.map(lambda each: problem(each, cas, insecure), references.values()))
+    # A registry that is down is one finding, and not one for each of its images.
+    problems = list(dict.fromkeys(filter(None, found)))
+    if chosen.container_infra_prefix:
+        # A site's own registry is not behind the proxy that may be why a public one is silent.
+        remedy = "Start it, or correct container_infra_prefix. Or check from where it is reached."
+        problems = [Finding(FAIL, p.text, remedy) if p.level == WARN else p for p in problems]
+    yield from problems or [Finding(OK, f"All {len(references)} images are there.")]
+
+
+def problem(reference: str, cas: str, insecure: tuple[str, ...]) -> Finding | None:
+    host, _, rest = reference.partition("/")
+    tagged, _, digest = rest.partition("@")
+    name, _, tag = tagged.rpartition(":")
+    path = f"{API_HOSTS.get(host, host)}/v2/{name}/manifests/{digest or tag}"
+    try:
+        status = _unverified(path) if host in insecure else _status(f"https://{path}", cas)
+    except requests.exceptions.SSLError as error:
+        return Finding(
+            FAIL,
+            f"{host} has no TLS that nodes would accept: {as_a_node.cause(error)}",
+            f"{as_a_node.ADD_THE_CA} Or list it in [{conf.GROUP}] insecure_registries.",
+        )
+    except requests.RequestException as error:
+        return Finding(
+            WARN,
+            f"{host} does not answer here, so its tags were not seen: {as_a_node.cause(error)}",
+            "If nodes cannot reach it either, give templates a proxy, or mirror the images and "
+            f"set [{conf.GROUP}] default_container_infra_prefix.",
+        )
+    if status == requests.codes.ok:
+        return None
+    if status in (requests.codes.unauthorized, requests.codes.forbidden):
+        text = f"{reference} is not there, or needs a login, which nodes do not have."
+        return Finding(FAIL, text, f"Allow anonymous pulls. {MIRROR}")
+    if status == requests.codes.not_found:
+        return Finding(FAIL, f"{reference} is not there.", MIRROR)
+    return Finding(WARN, f"{host} answers {status}.", "Try again, or mirror the images.")
+
+
+def _unverified(path: str) -> int:
+    """As containerd does: TLS first, and then plain HTTP."""
+    try:
+        return _status(f"https://{path}", False)
+    except requests.ConnectionError:
+        return _status(f"http://{path}", False)
+
+
+def _status(url: str, verify: str | bool) -> int:
+    headers = {"Accept": ", ".join(MANIFESTS)}
+    answer = as_a_node.get(url, verify, headers)
+    challenge = dict(re.findall(r'(\w+)="([^"]*)"', answer.headers.get("WWW-Authenticate", "")))
+    # Public registries want a token even from a stranger.
+    if answer.status_code == requests.codes.unauthorized and "://" in challenge.get("realm", ""):
+        granted = as_a_node.get(f"{challenge.pop('realm')}?{urlencode(challenge)}", verify)
+        if granted.ok:
+            token = granted.json().get("token") or granted.json().get("access_token")
+            answer = as_a_node.get(url, verify, headers | {"Authorization": f"Bearer {token}"})
+    # A portal in the way answers 200 to everything.
+    is_manifest = '"schemaVersion"' in answer.text
+    return answer.status_code if is_manifest or not answer.ok else int(requests.codes.not_found)

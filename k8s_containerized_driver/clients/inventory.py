@@ -1,0 +1,90 @@
+"""The servers that a cluster has, from its stacks and from Nova."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from k8s_containerized_driver.clients import nodes
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.heat import Heat, StackState
+from k8s_containerized_driver.clients.nova import RUNNING
+from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.rendering.stacks import member_list
+from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec.membership import Member
+
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+@dataclass(frozen=True)
+class Roster:
+    # As the stack's last request listed them.
+    listed: dict[int, member_list.Member]
+    # Also those that it left out, while Heat has not removed them; these count as lost.
+    members: list[Member]
+    server_group_id: str | None
+
+
+def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Roster:
+    listed = {each.index: each for each in member_list.parse(heat.files(stack)[member_list.FILE])}
+    made = {each.name: each.physical_id for each in heat.resources(stack)}
+    nested_id = made.get("kube_minions")
+    nested = heat.get(nested_id) if nested_id else None
+    if nested_id and not nested:
+        raise DriverError(f"Heat does not show the stack {nested_id}, which holds the workers.")
+    resources = heat.resources(nested) if nested else []
+    statuses = {int(r.name): r.status for r in resources if member_list.is_member(r.name)}
+    outputs = heat.outputs(nested.id) if nested else {}
+    described = {node.index: node for node in nodes.from_output(outputs.get("members"))}
+    # In place of a server that it has not made yet, Heat may give some other reference.
+    references = (outputs.get("refs_map") or {}).items()
+    servers = {int(index): each for index, each in references if UUID.fullmatch(each or "")}
+    states = cloud.nova.server_states(servers.values(), stack.name)
+
+    def member(index: int) -> Member:
+        node, server = described.get(index), servers.get(index)
+        status = statuses.get(index, "INIT_COMPLETE")
+        joining = status == "CREATE_IN_PROGRESS" or (stack.is_busy and status == "INIT_COMPLETE")
+        failed = status == "CREATE_FAILED" or status.startswith(("INIT", "DELETE"))
+        gone = server is not None and server not in states
+        return Member(
+            index=index,
+            name=names.worker(stack.name, index),
+            server=server if server in states or not joining else None,
+            addresses=tuple(filter(None, (node.address, node.floating_address))) if node else (),
+            lost=index not in listed or (not joining and (failed or gone)),
+            down=states.get(server or "") not in RUNNING,
+            joining=joining,
+        )
+
+    members = [member(index) for index in sorted(listed.keys() | statuses.keys())]
+    return Roster(listed, members, made.get("server_group_workers") or made.get("server_group"))
+
+
+def masters(heat: Heat, cloud: Cloud, stack: StackState) -> list[Member]:
+    found = nodes.from_output(heat.outputs(stack.id).get("masters"))
+    states = cloud.nova.server_states([node.server for node in found if node.server], stack.name)
+    return [
+        Member(
+            node.index, node.name, node.server, down=states.get(node.server or "") not in RUNNING
+        )
+        for node in found
+    ]
+
+
+def running(members: Sequence[Member]) -> dict[str, str]:
+    """Each one's server, by its name."""
+    return {each.name: each.server for each in members if each.server and not each.down}
+
+
+def check_images(cloud: Cloud, users: dict[str, str]) -> None:
+    """Heat looks up every server's image at each update. `users` has a node's name for each."""
+    for image, node in users.items():
+        if not cloud.glance.is_active(image):
+            raise Refused(
+                f"The image {image}, which {node} was made from, is deleted or deactivated, and "
+                "Heat cannot update a stack without it. Have it restored, remove the workers that "
+                "use it, or add a node group."
+            )

@@ -1,1 +1,0 @@
-"""The commands of k8s-containerized, one to a module."""

@@ -1,0 +1,1 @@
+"""The queue of a cluster's requests, which is also the lock between conductors."""

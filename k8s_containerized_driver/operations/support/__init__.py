@@ -1,0 +1,1 @@
+"""What several operations share. Each module reads or checks the cloud."""

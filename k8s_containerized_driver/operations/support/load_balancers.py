@@ -1,0 +1,53 @@
+"""Deleting the load balancers that Kubernetes made, whose ports would hold the network."""
+
+from __future__ import annotations
+
+import re
+import time
+
+from k8s_containerized_driver.clients import magnum_api
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.magnum_api import Cluster
+from k8s_containerized_driver.clients.neutron import FloatingIp
+from k8s_containerized_driver.clients.octavia import SERVICE, LoadBalancer
+from k8s_containerized_driver.errors import DriverError
+
+POLL_SECONDS = 2
+
+
+def of_cluster(cloud: Cloud, cluster: Cluster) -> list[LoadBalancer]:
+    if not cloud.has_service(SERVICE):
+        return []
+    found = cloud.octavia.load_balancers(cluster.project_id)
+    return [each for each in found if _is_marked(each, "Kubernetes", cluster)]
+
+
+def delete(cloud: Cloud, cluster: Cluster) -> None:
+    deadline = time.monotonic() + magnum_api.CONF.cluster.pre_delete_lb_timeout
+    while left := of_cluster(cloud, cluster):
+        for balancer in left:
+            # Octavia refuses one that is in the middle of a change.
+            if not balancer.provisioning_status.startswith("PENDING"):
+                _delete_floating_ips(cloud, cluster, balancer)
+                cloud.octavia.delete(balancer.id)
+        if time.monotonic() > deadline:
+            raise DriverError(
+                f"Octavia has not deleted the load balancer {left[0].id} of this cluster's, "
+                f"which is {left[0].provisioning_status}. Ask again when it has gone."
+            )
+        time.sleep(POLL_SECONDS)
+
+
+def _delete_floating_ips(cloud: Cloud, cluster: Cluster, balancer: LoadBalancer) -> None:
+    """One that the tenant brought has no mark, and stays."""
+    if port := balancer.vip_port_id:
+        for each in cloud.neutron.floating_ips(port):
+            if _is_marked(each, "Floating IP for Kubernetes", cluster):
+                cloud.neutron.delete_floating_ip(each.id)
+
+
+def _is_marked(record: LoadBalancer | FloatingIp, start: str, cluster: Cluster) -> bool:
+    """As the cloud controller describes it. An admin is shown other projects' too."""
+    pattern = f"{start} .+ from cluster {cluster.uuid}(, .*)?"
+    mine = record.project_id == cluster.project_id
+    return mine and bool(re.fullmatch(pattern, record.description))

@@ -1,0 +1,145 @@
+"""A cluster's logins to its cloud: an application credential, and a user for the autoscaler.
+
+The autoscaler takes only a user and a password. With a trust it would work until another member
+had resized the cluster: Heat then makes itself a new trust, and deletes the caller's.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import secrets
+from collections.abc import Iterable, Iterator
+
+from keystoneauth1 import exceptions
+
+from k8s_containerized_driver import conf
+from k8s_containerized_driver.clients import magnum_api
+from k8s_containerized_driver.clients.calls import calling
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.magnum_api import Cluster
+from k8s_containerized_driver.errors import DriverError, Refused, RolesNotAssigned
+from k8s_containerized_driver.rendering.node.cloud_config import Login, Logins
+from k8s_containerized_driver.spec import addons
+from k8s_containerized_driver.spec.labels import Labels
+
+AUTOSCALERS_ROLE = "member"
+DESCRIPTION = "For a Kubernetes cluster's controllers. Magnum deletes it with the cluster."
+# Nobody is there to change its password, and a stranger's guesses must not lock it out.
+USER_OPTIONS = dict.fromkeys(
+    (
+        "ignore_change_password_upon_first_use",
+        "ignore_password_expiry",
+        "ignore_lockout_failure_attempts",
+        "ignore_user_inactivity",
+        "lock_password",
+    ),
+    True,
+)
+
+
+def are_needed(labels: Labels) -> bool:
+    return addons.need_credential(labels) or labels.auto_scaling_enabled
+
+
+def new_name(cluster_uuid: str) -> str:
+    return _stem(cluster_uuid) + secrets.token_hex(4)
+
+
+def is_autoscaler(cloud: Cloud, cluster_uuid: str) -> bool:
+    """Whether the caller is."""
+    return bool(cloud.token.username.startswith(_stem(cluster_uuid)))
+
+
+def make(cloud: Cloud, labels: Labels, name: str) -> Logins:
+    """For the caller, and with no role that the caller lacks."""
+    if labels.auto_scaling_enabled and not conf.options().autoscaler_domain:
+        raise Refused(
+            "The label auto_scaling_enabled needs a Keystone user for the cluster, and the "
+            f"operator has not allowed that with [{conf.GROUP}] autoscaler_domain."
+        )
+    with calling("identity"):
+        return Logins(
+            _application_credential(cloud, name) if addons.need_credential(labels) else None,
+            _user(cloud, name) if labels.auto_scaling_enabled else None,
+        )
+
+
+@contextlib.contextmanager
+def revoked_on_failure(cluster: Cluster, owner: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except DriverError:
+        with contextlib.suppress(DriverError):
+            revoke(cluster, [owner], only=name)
+        raise
+
+
+def revoke(cluster: Cluster, owners: Iterable[str], but: str = "", only: str = "") -> None:
+    """As the service user, since one member may not delete another's credential."""
+    admin = Cloud(magnum_api.service_session()).keystone
+
+    def goes(name: str) -> bool:
+        return name.startswith(only or _stem(cluster.uuid)) and name != but
+
+    with calling("identity"):
+        for owner in set(owners):
+            # A user that has been deleted has taken its credentials along.
+            with contextlib.suppress(exceptions.NotFound):
+                for each in admin.application_credentials.list(user=owner):
+                    if goes(each.name):
+                        admin.application_credentials.delete(each.id, user=owner)
+        # By their role too, since the operator may have named another domain since.
+        roles = admin.role_assignments.list(project=cluster.project_id, include_names=True)
+        users = {each.user["id"]: each.user["name"] for each in roles if "user" in each.to_dict()}
+        name = conf.options().autoscaler_domain
+        for domain in admin.domains.list(name=name) if name else ():
+            listed = admin.users.list(domain=domain, name__startswith=_stem(cluster.uuid))
+            users |= {user.id: user.name for user in listed}
+        for user_id in (user_id for user_id, name in users.items() if goes(name)):
+            with contextlib.suppress(exceptions.NotFound):
+                admin.users.delete(user_id)
+
+
+def _stem(cluster_uuid: str) -> str:
+    return f"k8s-containerized-{cluster_uuid}-"
+
+
+def _held(cloud: Cloud, wanted: list[str]) -> list[str]:
+    held = [name for name in cloud.token.role_names if name.lower() in map(str.lower, wanted)]
+    if not held:
+        raise Refused(f"The add-ons need the role {' or '.join(wanted)}, which you do not have.")
+    return held
+
+
+def _application_credential(cloud: Cloud, name: str) -> Login:
+    try:
+        made = cloud.keystone.application_credentials.create(
+            name,
+            user=cloud.token.user_id,
+            description=DESCRIPTION,
+            roles=[{"name": role} for role in _held(cloud, conf.options().credential_roles)],
+        )
+    except exceptions.BadRequest:
+        if not cloud.token.is_federated:
+            raise
+        raise RolesNotAssigned("an application credential for the add-ons") from None
+    return Login(made.id, made.secret)
+
+
+def _user(cloud: Cloud, name: str) -> Login:
+    (role_name,) = _held(cloud, [AUTOSCALERS_ROLE])
+    admin = Cloud(magnum_api.service_session()).keystone
+    if not (domains := admin.domains.list(name=conf.options().autoscaler_domain)):
+        raise Refused("The operator's option autoscaler_domain names no domain of Keystone's.")
+    # The ending is for a cloud that wants every kind of character.
+    password = secrets.token_urlsafe(32) + "aA1-"
+    user = admin.users.create(
+        name,
+        domain=domains[0],
+        password=password,
+        description="A Kubernetes cluster's autoscaler. Magnum deletes it with the cluster.",
+        options=USER_OPTIONS,
+    )
+    role = admin.roles.list(name=role_name)[0]
+    admin.roles.grant(role, user=user, project=cloud.token.project_id)
+    return Login(user.id, password)

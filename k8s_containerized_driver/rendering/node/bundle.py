@@ -1,0 +1,125 @@
+"""A bundle: a list of steps, the fragments that they need, and all that they apply.
+
+It holds nothing that differs between two nodes of a group, and no secret but the proxy's login,
+which every node needs.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+
+from k8s_containerized_driver.rendering import archive, assets
+from k8s_containerized_driver.rendering.node import host, manifests, roles
+from k8s_containerized_driver.rendering.node.services import exports
+from k8s_containerized_driver.rendering.node.services import service as s
+from k8s_containerized_driver.spec import addons, images, releases
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+# Of the stack and of the node. docs/formats.rst says what it stands for.
+FORMAT_VERSION = 1
+WAIT_HANDLE = "wait_handle"
+COMMENT_LINE = re.compile(r"^ *#( .*)?$", re.MULTILINE)
+
+ADMIN = s.directory("admin")
+ADMIN_CERTIFICATE = s.Certificate(
+    f"{ADMIN}/client.pem", "kubernetes", f"/O=system:masters/CN=admin:{s.NODE_NAME}", "clientAuth"
+)
+
+
+def files(
+    spec: ClusterSpec,
+    role: roles.Role,
+    ca_certificate: str,
+    more_settings: Mapping[str, object] | None = None,
+) -> dict[str, str]:
+    """All but the fragments and the list of steps."""
+    services = [describe(spec) for describe in role.services]
+    references = images.references(spec.labels)
+    certificates = [certificate for service in services for certificate in service.certificates]
+    host_files = host.files(spec, role)
+    found = {"cloud-ca.pem": spec.site.ca_bundle, "proxy": host.proxy_variables(spec)}
+    for service in services:
+        found |= archive.under(f"exports/{service.name}", exports.render(service, ca_certificate))
+    if role is roles.MASTER:
+        certificates.append(ADMIN_CERTIFICATE)
+        host_files[f"{ADMIN}/ca.crt"] = ca_certificate
+        host_files[f"{ADMIN}/kubeconfig"] = s.kubeconfig(ADMIN, s.API_PROXY, ADMIN_CERTIFICATE.path)
+        found["manifests.json"] = assets.to_json(manifests.render(spec))
+    settings = {
+        **basic_settings(spec, role),
+        "wait_handle": WAIT_HANDLE,
+        "kube_tag": spec.labels.kube_tag,
+        "local_api": s.local_api(spec),
+        "dns_address": spec.dns_address,
+        "node_range": spec.node_range,
+        "master_names": spec.master_names,
+        "etcd_upgrade_floors": releases.ETCD_UPGRADE_FLOORS,
+        "snapshot_hours": spec.labels.etcd_snapshot_hours,
+        "snapshot_count": spec.labels.etcd_snapshot_count,
+        "services": {service.name: references[service.image] for service in services},
+        "selinux_mode": spec.labels.selinux_mode or "",
+        "cni_image": references[images.CNI_PLUGINS],
+        "cni_fallback": images.cni_plugins_fallback(spec.labels),
+        "pod_images": [references[name] for name in role.pod_images],
+        "add_on_images": {
+            references[image.name]: add_on.name
+            for add_on in addons.enabled(spec.labels)
+            for image in add_on.images
+            if role is roles.MASTER or image.on_workers
+        },
+        "certificates": [dataclasses.asdict(certificate) for certificate in certificates],
+        **(more_settings or {}),
+    }
+    return found | archive.under("host", host_files) | {"settings.json": assets.to_json(settings)}
+
+
+def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "role": role.name,
+        "keystone_url": spec.site.keystone_url,
+        "heat_url": spec.site.heat_url,
+        "verify_ca": spec.site.verify_ca,
+        "api_proxy": s.API_PROXY,
+        "drain_seconds": spec.labels.node_drain_timeout,
+    }
+
+
+def for_bootstrap(
+    spec: ClusterSpec, role: roles.Role, ca_certificate: str, deadlines: Mapping[str, int]
+) -> dict[str, str]:
+    found = files(spec, role, ca_certificate, deadlines) | scripts(role.fragments, role.bootstrap)
+    # CoreDNS alone needs no such wait, since every node waits for its answer.
+    left_out = None if addons.enabled(spec.labels) else roles.ADD_ON_STEP
+    return found | {"steps": "".join(f"{step}\n" for step in role.bootstrap if step != left_out)}
+
+
+def scripts(fragments: Sequence[str], steps: Sequence[str] = ()) -> dict[str, str]:
+    names = [*fragments, *(f"steps/{step}.sh" for step in steps)]
+    return {f"fragments/{name}": assets.fragment(name) for name in names}
+
+
+def without_comments(files: Mapping[str, str]) -> dict[str, str]:
+    """Blank the fragments' comment lines, to save room in user data. Line numbers do not move."""
+    return {
+        name: COMMENT_LINE.sub("", text) if name.startswith("fragments/") else text
+        for name, text in files.items()
+    }
+
+
+def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The part for a master's user data, and the part that it fetches.
+
+    Workers can read the second, so it has only the driver's own code and no service's flags.
+    """
+    needed = ["bin/run-steps", "bin/wc_notify", "lib/common.sh", "lib/heat.sh", "lib/proxy.sh"]
+    needed += ["lib/units.sh"]
+    needed += [f"steps/{step}.sh" for step in (*roles.FIRST_STEPS, roles.FETCH_STEP)]
+    fetched = {
+        name: text
+        for name, text in whole.items()
+        if name.startswith(("fragments/", "manifests")) and name.partition("/")[2] not in needed
+    }
+    return {name: text for name, text in whole.items() if name not in fetched}, fetched

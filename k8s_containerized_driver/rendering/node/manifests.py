@@ -1,0 +1,43 @@
+"""The objects that masters put into the cluster."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+import yaml
+
+from k8s_containerized_driver.rendering import assets
+from k8s_containerized_driver.rendering.node import cloud_config
+from k8s_containerized_driver.rendering.node.services import kube_apiserver
+from k8s_containerized_driver.spec import addons, images
+from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, KEYSTONE_AUTH_PORT, ClusterSpec
+
+# In templates/manifests. The add-ons that are on come after these.
+ALWAYS = ("nodes", "coredns")
+
+
+def render(spec: ClusterSpec) -> list[dict[str, Any]]:
+    """Each object with its path in the API, since nodes have curl and not kubectl."""
+    add_ons = [each.name for each in addons.enabled(spec.labels)]
+    values = {
+        "spec": spec,
+        "images": images.references(spec.labels),
+        "dns_domain": DNS_DOMAIN,
+        "cloud_config": cloud_config,
+        "keystone_auth": {"home": kube_apiserver.KEYSTONE_AUTH, "port": KEYSTONE_AUTH_PORT},
+        "ca_hash": hashlib.sha256(spec.site.ca_bundle.encode()).hexdigest()[:16],
+    }
+    return [
+        {"path": _path(item), "object": item}
+        for name in (*ALWAYS, *(["cloud-ca"] if add_ons else []), *add_ons)
+        for item in yaml.safe_load_all(assets.render(f"manifests/{name}.yaml.j2", **values))
+    ]
+
+
+def _path(item: dict[str, Any]) -> str:
+    version, metadata = item["apiVersion"], item["metadata"]
+    root = f"/apis/{version}" if "/" in version else f"/api/{version}"
+    scope = f"/namespaces/{metadata['namespace']}" if "namespace" in metadata else ""
+    plural = item["kind"].lower() + ("es" if item["kind"].endswith("s") else "s")
+    return f"{root}{scope}/{plural}/{metadata['name']}"

@@ -1,0 +1,102 @@
+"""What a master runs, what a worker runs, and the steps that bring each up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from k8s_containerized_driver.rendering.node.services import (
+    api_proxy,
+    etcd,
+    flannel,
+    kube_apiserver,
+    kube_controller_manager,
+    kube_proxy,
+    kube_scheduler,
+    kubelet,
+)
+from k8s_containerized_driver.rendering.node.services.service import Service
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    services: tuple[Callable[[ClusterSpec], Service], ...]
+    # Pulled with the services' images, so that a missing one is named at once. pause is the first.
+    pod_images: tuple[str, ...]
+    # Each is a file in fragments/steps.
+    bootstrap: tuple[str, ...]
+    # The other fragments that stay on the node.
+    fragments: tuple[str, ...]
+    # In templates/host.
+    host_files: tuple[str, ...]
+
+
+FIRST_STEPS = ("trust-cloud", "configure-host", "check-clock", "install-packages")
+# A master has more than fits in user data, and gets the rest from Heat at this step.
+FETCH_STEP = "fetch-fragments"
+_INSTALL = (
+    "block-metadata",
+    "start-containerd",
+    "pull-images",
+    "install-cni-plugins",
+    "install-credentials",
+    "install-services",
+)
+_JOIN = ("reach-api", "start-kubelet", "start-pod-network", "wait-until-ready")
+ADD_ON_STEP = "wait-for-add-ons"
+_FINISH = "finish-bootstrap"
+_FRAGMENTS = (
+    *("bin/agent", "bin/block-addresses", "bin/register-again", "bin/run-steps"),
+    *("bin/system-container", "bin/upkeep", "bin/wc_notify"),
+    *("lib/checkout.sh", "lib/common.sh", "lib/fill-template.jq", "lib/heat.sh"),
+    *("lib/kubernetes.sh", "lib/proxy.sh", "lib/services.sh", "lib/slots.sh"),
+    *("lib/exit-reasons.jq", "lib/image.sh", "lib/pods.sh", "lib/template-values.jq"),
+    "lib/units.sh",
+)
+_HOST_FILES = (
+    *("modules.conf", "sysctl.conf", "flannel.link", "var-lib-containers-atomic.mount"),
+    *("k8s-containerized-agent.service", "k8s-containerized-metadata.service"),
+    *("k8s-containerized-upkeep.service", "k8s-containerized-upkeep.timer"),
+    *("containerd-proxy.conf", "no-unattended-upgrades.conf"),
+    *("containerd-limits.conf", "kubelet-blocks-metadata.conf", "limits.conf", "needrestart.conf"),
+)
+
+MASTER = Role(
+    name="master",
+    services=(
+        etcd.describe,
+        kube_apiserver.describe,
+        kube_controller_manager.describe,
+        kube_scheduler.describe,
+        api_proxy.describe,
+        kubelet.describe_master,
+        kube_proxy.describe,
+        flannel.describe,
+    ),
+    pod_images=("pause", "coredns"),
+    bootstrap=(
+        *(*FIRST_STEPS, FETCH_STEP, *_INSTALL),
+        *("start-etcd", "start-control-plane", "apply-manifests", *_JOIN, ADD_ON_STEP, _FINISH),
+    ),
+    fragments=(
+        *_FRAGMENTS,
+        *("bin/approve-kubelets", "bin/issue-certificates", "lib/node-address.jq"),
+        *("bin/etcd-rejoin", "bin/etcd-restore", "bin/etcd-snapshot", "bin/follow-restores"),
+        *("bin/mount-etcd-volume", "lib/etcd.sh"),
+    ),
+    host_files=(
+        *_HOST_FILES,
+        *("etcd-has-data.conf", "k8s-containerized-approver.service"),
+        *("k8s-containerized-etcd-follower.service", "k8s-containerized-etcd-volume.service"),
+    ),
+)
+WORKER = Role(
+    name="worker",
+    services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe, flannel.describe),
+    pod_images=("pause",),
+    bootstrap=(*FIRST_STEPS, *_INSTALL, *_JOIN, _FINISH),
+    fragments=_FRAGMENTS,
+    host_files=_HOST_FILES,
+)

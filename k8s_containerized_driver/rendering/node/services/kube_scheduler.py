@@ -1,0 +1,11 @@
+"""kube-scheduler."""
+
+from __future__ import annotations
+
+from k8s_containerized_driver.rendering.node.services import control_loop
+from k8s_containerized_driver.rendering.node.services import service as s
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+
+def describe(spec: ClusterSpec) -> s.Service:
+    return control_loop.describe("kube-scheduler", spec, {}, spec.labels.kubescheduler_options)

@@ -1,0 +1,1 @@
+"""Heat's templates, rendered from a plan."""

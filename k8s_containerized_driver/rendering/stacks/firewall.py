@@ -1,0 +1,57 @@
+"""The security groups: one rule for each purpose. Nodes may send anywhere."""
+
+from __future__ import annotations
+
+from k8s_containerized_driver.rendering.node.services import etcd, flannel
+from k8s_containerized_driver.spec import node_ports
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+ANYWHERE = {"remote_ip_prefix": "0.0.0.0/0"}
+# With no ID, Heat means the group that holds the rule.
+OWN_GROUP = {"remote_mode": "remote_group_id"}
+NODES = {**OWN_GROUP, "remote_group_id": {"get_resource": "secgroup_nodes"}}
+KUBELET_PORT = 10250
+# A NodePort range never opens these, on which a worker's own services listen. In rising order.
+HOST_PORTS = {
+    "tcp": (range(22, 23), range(10248, 10261)),
+    "udp": (range(flannel.VXLAN_PORT, flannel.VXLAN_PORT + 1),),
+}
+
+Rule = dict[str, object]
+
+
+def groups(spec: ClusterSpec) -> dict[str, list[Rule]]:
+    """Every node is in `nodes`, and in one of the other two."""
+    nodes = [
+        _rule("udp", flannel.VXLAN_PORT, **OWN_GROUP),
+        _rule("tcp", KUBELET_PORT, **OWN_GROUP),
+    ]
+    if spec.ssh_keys:
+        nodes.append(_rule("tcp", 22, **ANYWHERE))
+    allowed = list(spec.labels.master_lb_allowed_cidrs)
+    if spec.load_balancer and allowed:
+        # An amphora, or OVN's health monitor, calls from an address on the nodes' subnet.
+        allowed.append(spec.node_range)
+    # Neutron refuses a rule that the group has already.
+    sources = [{"remote_ip_prefix": str(cidr)} for cidr in dict.fromkeys(allowed)]
+    masters = [
+        _rule("tcp", etcd.CLIENT_PORT, etcd.PEER_PORT, **OWN_GROUP),
+        _rule("tcp", spec.api_port, **NODES),
+        *(_rule("tcp", spec.api_port, **remote) for remote in sources or [ANYWHERE]),
+    ]
+    workers = [
+        _rule(protocol, ports[0], ports[-1], **ANYWHERE)
+        for protocol, closed in HOST_PORTS.items()
+        for ports in _without(node_ports.of(spec.labels), closed)
+    ]
+    return {"nodes": nodes, "masters": masters, "workers": workers}
+
+
+def _without(ports: range, gaps: tuple[range, ...]) -> list[range]:
+    starts = (ports.start, *(max(gap.stop, ports.start) for gap in gaps))
+    stops = (*(min(gap.start, ports.stop) for gap in gaps), ports.stop)
+    return [range(start, stop) for start, stop in zip(starts, stops) if start < stop]
+
+
+def _rule(protocol: str, *ports: int, **remote: object) -> Rule:
+    return {"protocol": protocol, "port_range_min": ports[0], "port_range_max": ports[-1], **remote}

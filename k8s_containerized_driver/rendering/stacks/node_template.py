@@ -1,0 +1,131 @@
+"""What nodes that are born together share: one template and one bundle."""
+
+from __future__ import annotations
+
+import datetime
+import json
+from dataclasses import dataclass
+
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.rendering import archive, assets
+from k8s_containerized_driver.rendering.node import bundle, roles
+from k8s_containerized_driver.rendering.node.definitions import Seed, TemplateDefinition
+from k8s_containerized_driver.rendering.stacks import ports
+from k8s_containerized_driver.spec.cluster import ClusterSpec, Group
+
+# Nova's limit, which counts the base64.
+USER_DATA_LIMIT = 65535
+EXAMPLE_ADDRESS = "192.168.100.100"
+
+
+class TooLarge(Refused):
+    def __init__(self, role: roles.Role, size: int) -> None:
+        super().__init__(
+            f"A {role.name}'s user data would be {size} bytes, and Nova's limit is "
+            f"{USER_DATA_LIMIT}. Shorten the *_options labels, or have the operator point "
+            "[k8s_containerized] node_ca_file at a file that holds only this cloud's CAs."
+        )
+        self.size = size
+
+
+@dataclass(frozen=True)
+class NodeTemplate:
+    spec: ClusterSpec
+    definition: TemplateDefinition
+    role: roles.Role
+    bundle: str
+    fetched: str | None
+
+    @classmethod
+    def of(
+        cls,
+        spec: ClusterSpec,
+        definition: TemplateDefinition,
+        role: roles.Role,
+        ca_certificate: str,
+        now: datetime.datetime,
+    ) -> NodeTemplate:
+        if spec.labels.selinux_mode == "enforcing" and not definition.has_selinux:
+            raise Refused(
+                "The label selinux_mode is enforcing, but only Fedora CoreOS hosts have SELinux."
+            )
+        files = bundle.for_bootstrap(
+            spec, role, ca_certificate, deadlines(now, spec.timeout_minutes, role)
+        )
+        fetched = None
+        if roles.FETCH_STEP in role.bootstrap:
+            files, rest = bundle.split(files)
+            fetched = archive.pack(rest)
+        packed = archive.pack(archive.under("bootstrap", bundle.without_comments(files)))
+        return cls(spec, definition, role, packed, fetched)
+
+    def files(self, template: str, stem: str) -> dict[str, str]:
+        """STEM.yaml, rendered from `template`, and the bundle that it refers to."""
+        is_master = self.role is roles.MASTER
+        own: dict[str, object] = {
+            "NODE_NAME": {"get_param": "name"},
+            "NODE_IP": ports.address("port", {"get_param": ["placement", "subnet"]}),
+        }
+        if is_master:
+            own |= {
+                "NODE_IP": {"get_param": "address"},
+                "PUBLIC_IP": {"get_param": "public_address"},
+            }
+        if is_master and self.spec.labels.etcd_volume_size:
+            own["ETCD_VOLUME"] = {"get_resource": "etcd_volume"}
+        seed = Seed(
+            bundle={"get_file": f"{stem}.bundle"},
+            credentials={"get_param": "credentials"},
+            node_json={
+                "list_join": ["", [{"map_merge": [own, {"get_param": ["placement", "values"]}]}]]
+            },
+            ssh_keys=list(self.spec.ssh_keys),
+        )
+        text = assets.render(
+            template,
+            spec=self.spec,
+            address=own["NODE_IP"],
+            server="kube-master" if is_master else "kube-minion",
+            etcd_volume=is_master and self.spec.labels.etcd_volume_size,
+            user_data=self.definition.user_data_function(seed),
+        )
+        files = {f"{stem}.yaml": text, f"{stem}.bundle": self.bundle}
+        return files | ({f"{stem}-fetched.bundle": self.fetched} if self.fetched else {})
+
+    def properties(self, name: str, group: Group, position: int) -> dict[str, object]:
+        """`position` counts from 0 among the nodes that are made together."""
+        found: dict[str, object] = {
+            "name": name,
+            "image": group.image,
+            "flavor": group.flavor,
+            "timeout": self.spec.timeout_minutes * 60,
+        }
+        return (
+            found if self.spec.joins_server_group(position) else found | {"in_server_group": False}
+        )
+
+    def example_user_data(self, name: str, credentials: str) -> str:
+        """As Heat will make it but for the addresses. Refuses what Nova would."""
+        values = {"NODE_NAME": name, "NODE_IP": EXAMPLE_ADDRESS, "API_ADDRESS": EXAMPLE_ADDRESS}
+        values |= {"PUBLIC_IP": EXAMPLE_ADDRESS} if self.role is roles.MASTER else {}
+        values |= {f"MASTER_{i}": EXAMPLE_ADDRESS for i in range(self.spec.masters.count)}
+        seed = Seed(self.bundle, credentials, json.dumps(values), list(self.spec.ssh_keys))
+        text = self.definition.user_data(seed)
+        if size(text, self.definition) > USER_DATA_LIMIT:
+            raise TooLarge(self.role, size(text, self.definition))
+        return text
+
+
+def size(user_data: str, definition: TemplateDefinition) -> int:
+    return (len(user_data.encode()) + definition.heat_adds + 2) // 3 * 4
+
+
+def deadlines(now: datetime.datetime, timeout_minutes: int, role: roles.Role) -> dict[str, int]:
+    """Nodes give up just before Heat does, because they can say why.
+
+    Masters give up first, since their trouble is the cause of the workers'.
+    """
+    seconds = timeout_minutes * 60
+    issued = int(now.timestamp())
+    margin = min(90, seconds // 4) if role is roles.MASTER else min(60, seconds // 6)
+    return {"issued_at": issued, "report_by": issued + seconds - margin}

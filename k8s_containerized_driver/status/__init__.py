@@ -1,0 +1,1 @@
+"""A cluster's status and health: observe, decide, report."""

@@ -1,0 +1,107 @@
+"""Why a stack failed, in a sentence that names the node."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from k8s_containerized_driver.clients import reasons
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.heat import Heat, Resource, StackState
+from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.rendering.stacks import jobs, member_list
+from k8s_containerized_driver.spec import names
+
+# A stack that times out cancels those nested in it.
+TIMEOUT = re.compile(r"WaitConditionTimeout|^Timed out|[Tt]imed out$|aborted|Stack \w+ cancelled")
+NAMES_SHOWN = 5
+WAIT = "OS::Heat::WaitCondition"
+
+
+def explain(heat: Heat, stack: StackState) -> str:
+    unfinished = list(_unfinished(heat, stack))
+    for node, resource in unfinished:
+        if resource.status.endswith("FAILED") and not _is_timeout(resource.reason):
+            # From the node's own stack: each parent in turn puts a space after every colon.
+            nested = heat.get(resource.nested_stack_id) if resource.nested_stack_id else None
+            own = nested.reason if nested and nested.state == "FAILED" else resource.reason
+            return _sentence(node, own)
+    if stack.state == "FAILED" and not _is_timeout(stack.reason):
+        return _sentence(None, stack.reason)
+    awaited = _awaited_by_jobs(heat.resources(stack))
+    return _timed_out(awaited or [node or each.name for node, each in unfinished] or [stack.name])
+
+
+def master_of(stack: StackState, resource_name: str) -> str | None:
+    found = re.fullmatch(r"kube_master_(\d+)", resource_name)
+    return names.master(stack.name, found[1]) if found else None
+
+
+def blockers(heat: Heat, cloud: Cloud, stack: StackState, project_id: str) -> str:
+    """Of a delete that failed. Neutron says that a subnet or a group is in use, but not by what."""
+    failed = (each for each in heat.resources(stack) if each.status == "DELETE_FAILED")
+    held = {each.physical_id for each in failed if each.physical_id}
+    found = []
+    with contextlib.suppress(DriverError):
+        found = cloud.neutron.ports_using(project_id, held)
+    return f"Delete these ports, and then ask again: {listed(found)}." if found else ""
+
+
+def _awaited_by_jobs(resources: list[Resource]) -> list[str]:
+    """A condition that has timed out quotes the reports that it did get."""
+    waits = {
+        each.name: each.reason
+        for each in resources
+        if each.type == WAIT and not each.status.endswith("COMPLETE")
+    }
+    deployments = sorted(each.name.partition(jobs.ON) for each in resources)
+    return [
+        node
+        for job, _, node in deployments
+        if node and job in waits and f"Node {node} is ready" not in waits[job]
+    ]
+
+
+def _is_timeout(heat_reason: str) -> bool:
+    """Heat's own. A node's report may speak of a timeout too, and then it says more."""
+    return "WaitConditionFailure" not in heat_reason and bool(TIMEOUT.search(heat_reason))
+
+
+def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Resource]]:
+    """Each resource with the name of the node that it is, if it is one."""
+    for resource in _not_complete(heat, stack):
+        if resource.name == "kube_minions" and resource.physical_id:
+            nested = heat.get(resource.physical_id)
+            parts = _not_complete(heat, nested) if nested else []
+            if members := [each for each in parts if member_list.is_member(each.name)]:
+                yield from ((names.worker(stack.name, each.name), each) for each in members)
+                continue
+        yield master_of(stack, resource.name), resource
+
+
+def _not_complete(heat: Heat, stack: StackState) -> list[Resource]:
+    found = (each for each in heat.resources(stack) if not each.status.endswith("COMPLETE"))
+    # The workers come last, since a master's failure is the cause of theirs.
+    return sorted(found, key=lambda each: (each.name == "kube_minions", len(each.name), each.name))
+
+
+def _sentence(node: str | None, heat_reason: str) -> str:
+    # A node's own report needs nothing of Heat's around it.
+    if report := re.search(r"WaitConditionFailure: .*?(Node \S+ failed.*)", heat_reason, re.DOTALL):
+        return reasons.tidy(report[1])
+    return reasons.tidy(
+        f"Heat failed on node {node}: {heat_reason}" if node else f"Heat: {heat_reason}"
+    )
+
+
+def _timed_out(awaited: list[str]) -> str:
+    return (
+        f"Timed out waiting for {listed(awaited)}. A node that reports nothing is not running, "
+        "or cannot reach Keystone and Heat: `openstack console log show NODE` tells which."
+    )
+
+
+def listed(nodes: list[str]) -> str:
+    more = f" and {len(nodes) - NAMES_SHOWN} more" if nodes[NAMES_SHOWN:] else ""
+    return ", ".join(nodes[:NAMES_SHOWN]) + more

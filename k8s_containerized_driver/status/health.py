@@ -1,0 +1,136 @@
+"""A cluster's health_status, with a reason for the API, etcd, the certificates and each node."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from cryptography import x509
+
+from k8s_containerized_driver.clients import magnum_api, reasons
+from k8s_containerized_driver.clients.kubernetes_api import KubernetesApi, Unreachable
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context
+from k8s_containerized_driver.clock import now
+from k8s_containerized_driver.operations.status import catch_up
+from k8s_containerized_driver.spec.labels_and_taints import OWN_PREFIX, value_for
+
+# Each node's upkeep writes this.
+EXPIRY = "k8s-containerized/certificates-expire"
+# Renewal comes long before this, so by then it has failed, or the certificate is Magnum's.
+WARNING = datetime.timedelta(days=30)
+# An API server keeps its address here for as long as it can write to its etcd.
+API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
+
+Document = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    text: str
+    good: bool
+
+
+class Monitor:
+    """What Magnum's periodic health check expects of a driver."""
+
+    def __init__(self, context: Context, cluster: Cluster) -> None:
+        self._context, self._cluster = context, cluster
+        self.data: dict[str, object] = {}
+
+    def poll_health_status(self) -> None:
+        # This is the only call that a driver gets for a cluster that has failed.
+        catch_up(self._context, self._cluster)
+        try:
+            findings = self._findings()
+            status = "HEALTHY" if all(each.good for each in findings) else "UNHEALTHY"
+        except Unreachable as error:
+            findings, status = [Finding("api", reasons.tidy(str(error)), False)], "UNKNOWN"
+        reason = {each.subject: each.text for each in findings}
+        self.data = {"health_status": status, "health_status_reason": reason}
+
+    def _findings(self) -> list[Finding]:
+        context, cluster = self._context, self._cluster
+        if not cluster.api_address:
+            raise Unreachable("The cluster has no API address.")
+        authority = magnum_api.ca_certificate(context, cluster)
+        identity = magnum_api.admin_identity(context, cluster)
+        ends = {"the cluster's CA": _end_of(authority), "Magnum's": _end_of(identity)}
+        if min(ends.values()) < now():
+            return [certificates([], ends)]
+        api, readiness, missed = self._first_to_answer(authority, identity)
+        failing = re.findall(r"(?m)^\[-\]([\w/.-]{1,80})", readiness[1])
+        if readiness[0] != 200:
+            etcd = "etcd" not in failing and "etcd-readiness" not in failing
+            return [
+                Finding("api", f"not ready: {', '.join(failing[:5]) or readiness[0]}", False),
+                Finding("etcd", "ok" if etcd else "not healthy, or it has no quorum", etcd),
+            ]
+        nodes = api.document("/api/v1/nodes?resourceVersion=0")["items"]
+        serving = len(api.document(API_SERVERS).get("endpoints") or ())
+        wanted = cluster.master_count
+        part = f"{serving} of {wanted} masters serve"
+        settled = [g for g in cluster.nodegroups if not g.status.endswith("IN_PROGRESS")]
+        return [
+            Finding(
+                "api",
+                missed or ("ok" if serving >= wanted else part),
+                not missed and serving >= wanted,
+            ),
+            Finding("etcd", "ok" if serving >= wanted else f"has quorum; {part}", True),
+            certificates(nodes, ends),
+            *of_nodes(nodes, {group.name: group.node_count for group in settled}),
+        ]
+
+    def _first_to_answer(
+        self, authority: str, identity: str
+    ) -> tuple[KubernetesApi, tuple[int, str], str]:
+        """The API, its answer about readiness, and what was wrong with api_address, if anything."""
+        cluster = self._cluster
+        port = urlsplit(cluster.api_address).port
+        masters = [f"https://{address}:{port}" for address in cluster.master_addresses or ()]
+        errors: list[str] = []
+        for url in dict.fromkeys([cluster.api_address, *masters]):
+            api = KubernetesApi(url, authority, identity)
+            try:
+                return api, api.text("/readyz?verbose"), reasons.tidy(errors[0]) if errors else ""
+            except Unreachable as error:
+                errors.append(str(error))
+        raise Unreachable(errors[0])
+
+
+def of_nodes(nodes: Sequence[Document], wanted: Mapping[str, int]) -> Iterator[Finding]:
+    """`wanted` has the size of each group. The form NAME.Ready is the one Magnum has always had."""
+    for node in nodes:
+        conditions = node.get("status", {}).get("conditions") or ()
+        ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+        yield Finding(f"{node['metadata']['name']}.Ready", str(ready), ready)
+    groups = [node["metadata"].get("labels", {}).get(f"{OWN_PREFIX}nodegroup") for node in nodes]
+    for name, count in wanted.items():
+        if (present := groups.count(value_for(name))) < count:
+            yield Finding(name, f"{present} of {count} nodes are registered", False)
+
+
+def certificates(nodes: Sequence[Document], others: Mapping[str, datetime.datetime]) -> Finding:
+    ends = dict(others)
+    for metadata in (node["metadata"] for node in nodes):
+        with contextlib.suppress(KeyError, ValueError):
+            text = metadata["annotations"][EXPIRY]
+            ends[f"one on {metadata['name']}"] = datetime.datetime.strptime(
+                text, "%Y-%m-%dT%H:%M:%S%z"
+            )
+    whose, end = min(ends.items(), key=lambda item: item[1])
+    return Finding(
+        "certificates",
+        f"first to expire: {whose}, at {end:%Y-%m-%d %H:%M} UTC",
+        end > now() + WARNING,
+    )
+
+
+def _end_of(pem: str) -> datetime.datetime:
+    return x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc
