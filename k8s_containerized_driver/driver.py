@@ -1,4 +1,4 @@
-"""The Magnum driver, k8s_containerized_v1. Each operation's work is in `operations`."""
+"""The Magnum driver k8s_containerized_v1. Each operation has a file in `operations`."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from typing import NoReturn
 from k8s_containerized_driver import conf
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
-from k8s_containerized_driver.operations import (
-    create,
-    delete,
-    nodegroups,
-    resize,
-    rotate_credential,
-    status,
-    unsupported,
-    upgrade,
-)
-from k8s_containerized_driver.status import health
+from k8s_containerized_driver.operations import unsupported
+from k8s_containerized_driver.operations.create import create
+from k8s_containerized_driver.operations.create_nodegroup import create_nodegroup
+from k8s_containerized_driver.operations.delete import delete
+from k8s_containerized_driver.operations.delete_nodegroup import delete_nodegroup
+from k8s_containerized_driver.operations.resize import resize
+from k8s_containerized_driver.operations.rotate_credential import rotate_credential
+from k8s_containerized_driver.operations.update import update
+from k8s_containerized_driver.operations.update_nodegroup import update_nodegroup
+from k8s_containerized_driver.operations.upgrade import upgrade
+from k8s_containerized_driver.status import health, report
 
 
 class Driver(magnum_api.BaseDriver):
@@ -25,22 +25,19 @@ class Driver(magnum_api.BaseDriver):
     def provides(self) -> list[dict[str, str]]:
         return [{"server_type": "vm", "os": os, "coe": "kubernetes"} for os in conf.definitions()]
 
-    @magnum_api.errors_for_magnum()
     def create_cluster(
         self, context: Context, cluster: Cluster, cluster_create_timeout: int | None
     ) -> None:
-        create.create_cluster(context, cluster, cluster_create_timeout)
+        create(context, cluster, cluster_create_timeout)
 
     def update_cluster_status(
         self, context: Context, cluster: Cluster, use_admin_ctx: bool = False
     ) -> None:
-        status.poll(context, cluster)
+        report.poll(context, cluster)
 
-    @magnum_api.errors_for_magnum()
     def delete_cluster(self, context: Context, cluster: Cluster) -> None:
-        delete.delete_cluster(context, cluster)
+        delete(context, cluster)
 
-    @magnum_api.errors_for_magnum()
     def update_cluster(
         self,
         context: Context,
@@ -48,9 +45,8 @@ class Driver(magnum_api.BaseDriver):
         scale_manager: object = None,
         rollback: bool = False,
     ) -> None:
-        resize.update(context, cluster)
+        update(context, cluster)
 
-    @magnum_api.errors_for_magnum()
     def resize_cluster(
         self,
         context: Context,
@@ -60,11 +56,10 @@ class Driver(magnum_api.BaseDriver):
         nodes_to_remove: list[str] | None,
         nodegroup: NodeGroup = None,
     ) -> None:
-        resize.resize(
-            context, cluster, nodegroup or cluster.default_ng_worker, nodes_to_remove or ()
-        )
+        group = nodegroup or cluster.default_ng_worker
+        resize(context, cluster, group, node_count, nodes_to_remove or ())
 
-    @magnum_api.errors_for_the_client()
+    @magnum_api.refusals_for_the_client()
     def upgrade_cluster(
         self,
         context: Context,
@@ -75,32 +70,29 @@ class Driver(magnum_api.BaseDriver):
         scale_manager: object = None,
         rollback: bool = False,
     ) -> None:
-        upgrade.upgrade(context, cluster, cluster_template, max_batch_size, nodegroup)
+        upgrade(context, cluster, cluster_template, max_batch_size, nodegroup)
 
-    @magnum_api.errors_for_magnum()
     def create_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
-        nodegroups.create(context, cluster, nodegroup)
+        create_nodegroup(context, cluster, nodegroup)
 
-    @magnum_api.errors_for_magnum()
     def update_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
-        nodegroups.update(context, cluster, nodegroup)
+        update_nodegroup(context, cluster, nodegroup)
 
-    @magnum_api.errors_for_magnum()
     def delete_nodegroup(self, context: Context, cluster: Cluster, nodegroup: NodeGroup) -> None:
-        nodegroups.delete(context, cluster, nodegroup)
+        delete_nodegroup(context, cluster, nodegroup)
 
     def get_monitor(self, context: Context, cluster: Cluster) -> health.Monitor:
         return health.Monitor(context, cluster)
 
-    @magnum_api.errors_for_the_client()
+    @magnum_api.refusals_for_the_client()
     def rotate_credential(self, context: Context, cluster: Cluster) -> None:
-        rotate_credential.rotate(context, cluster)
+        rotate_credential(context, cluster)
 
-    @magnum_api.errors_for_magnum()
+    @magnum_api.refusals_for_the_client()
     def rotate_ca_certificate(self, context: Context, cluster: Cluster) -> None:
         unsupported.refuse_ca_rotation(context, cluster)
 
-    @magnum_api.errors_for_magnum()
+    @magnum_api.refusals_for_the_client()
     def create_federation(self, context: Context, federation: object) -> NoReturn:
         unsupported.refuse("federate clusters")
 

@@ -3,23 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from k8s_containerized_driver.clients.nodes import Boot
 
 # A node that began this long after all before it had ended was added later, and gets a new axis.
 GAP_SECONDS = 60
 NARROWEST = 20
-
-
-@dataclass(frozen=True)
-class Boot:
-    # By the node's own clock.
-    started_at: float
-    # Each with its seconds.
-    steps: tuple[tuple[str, float], ...]
-
-    @property
-    def ended_at(self) -> float:
-        return self.started_at + sum(seconds for _, seconds in self.steps)
 
 
 def draw(boots: Mapping[str, Boot | None], columns: int) -> str:

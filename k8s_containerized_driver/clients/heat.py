@@ -1,11 +1,10 @@
-"""Heat, through python-heatclient. Its exceptions stop here: Magnum gives some a meaning."""
+"""The Heat client. No exception of python-heatclient gets out, since Magnum acts on some."""
 
 from __future__ import annotations
 
 import contextlib
 import datetime
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
@@ -13,17 +12,17 @@ from typing import Any
 from heatclient import client, exc
 from keystoneauth1 import exceptions
 
-from k8s_containerized_driver.clients import magnum_api, reasons
+from k8s_containerized_driver import clock
+from k8s_containerized_driver.clients import reasons
 from k8s_containerized_driver.clients.unlogged import Unlogged
-from k8s_containerized_driver.clock import now
 from k8s_containerized_driver.errors import DriverError, Forbidden, RolesNotAssigned
-from k8s_containerized_driver.rendering.stacks.stack import Stack
+from k8s_containerized_driver.rendering.stacks.stack import REVISION, Stack
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 
 # Past its timeout by this much, a stack has lost its Heat engine, and would stay busy for ever.
 ABANDONED = datetime.timedelta(minutes=10)
 # How long to look for the effect of a create or an update that had no clear answer.
-LATE_SECONDS, POLL_SECONDS = 30, 2
+LATE_SECONDS, POLL_SECONDS = 60, 2
 
 
 class Unanswered(DriverError):
@@ -39,7 +38,7 @@ class StackState:
     reason: str
     # When its last operation began.
     since: datetime.datetime
-    # Only `Heat.get` gives these two.
+    # A listing lacks the timeout and the parameters. `Heat.get` has them.
     timeout_minutes: int | None = None
     parameters: dict[str, str] = field(repr=False, default_factory=dict)
 
@@ -48,9 +47,19 @@ class StackState:
         return self.state == "IN_PROGRESS"
 
     @property
+    def is_deleted(self) -> bool:
+        return (self.action, self.state) == ("DELETE", "COMPLETE")
+
+    @property
+    def revisions(self) -> dict[int, str]:
+        """The IDs of the last two requests that wrote the stack, by revision."""
+        found = (name for name in self.parameters if name.startswith(REVISION))
+        return {int(name.removeprefix(REVISION)): self.parameters[name] for name in found}
+
+    @property
     def has_ended(self) -> bool:
         timeout = datetime.timedelta(minutes=self.timeout_minutes or DEFAULT_TIMEOUT_MINUTES)
-        return not self.is_busy or now() - self.since > timeout + ABANDONED
+        return not self.is_busy or clock.now() - self.since > timeout + ABANDONED
 
     @property
     def path(self) -> str:
@@ -79,72 +88,43 @@ class Event:
 
 
 class Heat:
-    def __init__(self, session: Any) -> None:
-        region = {"region_name": magnum_api.region()} if magnum_api.region() else {}
-        self._client = client.Client(
-            "1", session=Unlogged(session), interface=magnum_api.interface(), **region
-        )
+    def __init__(self, session: Any, interface: str, region: str | None) -> None:
+        where = {"interface": interface} | ({"region_name": region} if region else {})
+        self._client = client.Client("1", session=Unlogged(session), **where)
 
     def create(self, stack: Stack, cluster_uuid: str) -> str:
-        """Return the stack's ID. Heat's engine carries on after its API or a proxy has given up."""
+        """Return the new stack's ID."""
+        request = _request(stack) | {"stack_name": stack.name, "tags": _tag(cluster_uuid)}
         try:
             with _calling(f"create the stack {stack.name}"):
-                return self._create(stack, cluster_uuid)
+                return str(self._client.stacks.create(**request)["stack"]["id"])
         except Unanswered as error:
-            return self._appeared(stack.name, error).id
-
-    def create_unless_taken(self, stack: Stack, cluster_uuid: str) -> str | None:
-        """Return the stack's ID, or None if the project has another stack of that name.
-
-        The stack's parameters must tell it from any other caller's.
-        """
-        try:
-            with _calling(f"create the stack {stack.name}"), contextlib.suppress(exc.HTTPConflict):
-                return self._create(stack, cluster_uuid)
-        except Unanswered as error:
-            found = self._appeared(stack.name, error)
-            return found.id if _has_parameters(found, stack) else None
-        return None
-
-    def _appeared(self, name: str, error: Unanswered) -> StackState:
-        if found := self._look_for(name, lambda _: True):
-            return found
-        raise DriverError(
-            f"{str(error).rstrip('.')}. No such stack appeared within {LATE_SECONDS} s. "
-            "If it appears later, it is deleted with the cluster."
-        ) from None
-
-    def _look_for(self, name_or_id: str, is_it: Callable[[StackState], bool]) -> StackState | None:
-        deadline = time.monotonic() + LATE_SECONDS
-        while time.monotonic() < deadline:
-            with contextlib.suppress(Unanswered):
-                if (found := self.get(name_or_id)) and is_it(found):
-                    return found
-            time.sleep(POLL_SECONDS)
-        return None
-
-    def _create(self, stack: Stack, cluster_uuid: str) -> str:
-        request = _request(stack) | {"stack_name": stack.name, "tags": _tag(cluster_uuid)}
-        return str(self._client.stacks.create(**request)["stack"]["id"])
+            return self._taken_late(stack.name, stack, error).id
 
     def update(self, current: StackState, change: Stack) -> None:
-        """The files and parameters that `change` leaves out stay as they are.
-
-        Its parameters must differ from the stack's: they show whether Heat took an update that it
-        did not answer.
-        """
+        """The files and parameters that `change` leaves out stay as they are."""
         try:
             with _calling(f"update the stack {current.name}"):
                 self._client.stacks.update(current.path, existing=True, **_request(change))
         except Unanswered as error:
-            if not self._look_for(current.id, lambda found: _has_parameters(found, change)):
-                raise DriverError(
-                    f"{str(error).rstrip('.')}. The stack did not change within {LATE_SECONDS} s. "
-                    "It may still change, so ask again for the node count that you want."
-                ) from None
+            self._taken_late(current.id, change, error)
+
+    def _taken_late(self, name_or_id: str, sent: Stack, error: Unanswered) -> StackState:
+        """Wait for the stack to show the request. Heat's engine may go on after its API gave up."""
+        ours = {name: value for name, value in sent.parameters.items() if name.startswith(REVISION)}
+        deadline = clock.now() + datetime.timedelta(seconds=LATE_SECONDS)
+        while clock.now() < deadline:
+            with contextlib.suppress(Unanswered):
+                if (found := self.get(name_or_id)) and ours.items() <= found.parameters.items():
+                    return found
+            clock.sleep(POLL_SECONDS)
+        raise DriverError(
+            f"{str(error).rstrip('.')}. Heat did not show the change within {LATE_SECONDS} s, "
+            "though it may still make it. Ask again."
+        ) from None
 
     def cancel(self, stack: StackState) -> None:
-        """Stops it where it is. One that has just ended by itself is no error."""
+        """Stop the stack's operation without a rollback. It is no error if that has just ended."""
         with _calling(f"stop the stack {stack.name}"), contextlib.suppress(exc.HTTPBadRequest):
             self._client.actions.cancel_without_rollback(stack.path)
 
@@ -162,7 +142,7 @@ class Heat:
         return None
 
     def of_cluster(self, cluster_uuid: str, project_id: str) -> list[StackState]:
-        """Heat shows an admin every project's stacks, and anyone can give theirs this tag."""
+        """List the cluster's stacks. Other projects' are left out, since anyone can use the tag."""
         with _calling("list stacks"):
             found = list(self._client.stacks.list(tags=_tag(cluster_uuid)))
             return [
@@ -170,7 +150,8 @@ class Heat:
             ]
 
     def is_at_work(self, listed: StackState) -> bool:
-        if not listed.is_busy or now() - listed.since < ABANDONED:
+        """Return whether the stack is in progress, and has not been abandoned by its engine."""
+        if not listed.is_busy or clock.now() - listed.since < ABANDONED:
             return listed.is_busy
         stack = self.get(listed.id)
         return stack is not None and not stack.has_ended
@@ -195,7 +176,7 @@ class Heat:
         ]
 
     def events(self, stack_path: str, after: str | None) -> list[Event]:
-        """Oldest first. All that Heat still has, if it has purged the one named."""
+        """Return the events after that one, oldest first, or all if Heat has purged that one."""
         order = {"sort_keys": "event_time", "sort_dir": "asc"}
         with _calling(f"list the events of stack {stack_path}"):
             found = self._client.events.list(stack_path, marker=after, **order)
@@ -210,7 +191,7 @@ class Heat:
             self._client.resources.signal(stack.path, resource, body)
 
     def delete(self, stack_id: str) -> None:
-        """A stack that is gone already is no error."""
+        """Ask Heat to delete the stack. It is no error if the stack is gone already."""
         with _calling(f"delete the stack {stack_id}"), contextlib.suppress(exc.HTTPNotFound):
             self._client.stacks.delete(stack_id)
 
@@ -227,10 +208,6 @@ def _request(stack: Stack) -> dict[str, object]:
         "timeout_mins": stack.timeout_minutes,
         "disable_rollback": True,
     }
-
-
-def _has_parameters(found: StackState, sent: Stack) -> bool:
-    return all(found.parameters.get(name) == value for name, value in sent.parameters.items())
 
 
 def _state(stack: Any) -> StackState:

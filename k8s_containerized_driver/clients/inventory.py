@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver.clients import nodes
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import Heat, StackState
 from k8s_containerized_driver.clients.nova import RUNNING
-from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.rendering.stacks import member_list
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.membership import Member
@@ -19,16 +18,22 @@ UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
-class Roster:
-    # As the stack's last request listed them.
-    listed: dict[int, member_list.Member]
-    # Also those that it left out, while Heat has not removed them; these count as lost.
+class Workers:
+    # This includes, as lost, a removed member that Heat has not deleted yet.
     members: list[Member]
+    # The ID of the image that each listed member was made from, by its index.
+    images: dict[int, str]
     server_group_id: str | None
+    # The stack's files, which define the members.
+    files: dict[str, str]
 
 
-def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Roster:
-    listed = {each.index: each for each in member_list.parse(heat.files(stack)[member_list.FILE])}
+def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Workers:
+    files = heat.files(stack)
+    listed = {
+        each.index: str(each.properties["image"])
+        for each in member_list.parse(files[member_list.FILE])
+    }
     made = {each.name: each.physical_id for each in heat.resources(stack)}
     nested_id = made.get("kube_minions")
     nested = heat.get(nested_id) if nested_id else None
@@ -60,7 +65,8 @@ def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Roster:
         )
 
     members = [member(index) for index in sorted(listed.keys() | statuses.keys())]
-    return Roster(listed, members, made.get("server_group_workers") or made.get("server_group"))
+    server_group_id = made.get("server_group_workers") or made.get("server_group")
+    return Workers(members, listed, server_group_id, files)
 
 
 def masters(heat: Heat, cloud: Cloud, stack: StackState) -> list[Member]:
@@ -68,23 +74,11 @@ def masters(heat: Heat, cloud: Cloud, stack: StackState) -> list[Member]:
     states = cloud.nova.server_states([node.server for node in found if node.server], stack.name)
     return [
         Member(
-            node.index, node.name, node.server, down=states.get(node.server or "") not in RUNNING
+            node.index,
+            node.name,
+            node.server,
+            lost=node.server not in states,
+            down=states.get(node.server or "") not in RUNNING,
         )
         for node in found
     ]
-
-
-def running(members: Sequence[Member]) -> dict[str, str]:
-    """Each one's server, by its name."""
-    return {each.name: each.server for each in members if each.server and not each.down}
-
-
-def check_images(cloud: Cloud, users: dict[str, str]) -> None:
-    """Heat looks up every server's image at each update. `users` has a node's name for each."""
-    for image, node in users.items():
-        if not cloud.glance.is_active(image):
-            raise Refused(
-                f"The image {image}, which {node} was made from, is deleted or deactivated, and "
-                "Heat cannot update a stack without it. Have it restored, remove the workers that "
-                "use it, or add a node group."
-            )

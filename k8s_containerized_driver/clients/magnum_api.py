@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import re
 from collections.abc import Iterator
@@ -16,12 +17,15 @@ from magnum.common import cert_manager as certificate_store
 from magnum.common import clients, exception
 from magnum.common import context as contexts
 from magnum.conductor.handlers.common import cert_manager
+from magnum.db.sqlalchemy import api as database
+from magnum.db.sqlalchemy import models
 from magnum.drivers.common import driver
 from oslo_config import cfg
 from oslo_log import log
 
 from k8s_containerized_driver import conf
-from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.clients.heat import Heat
+from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering.node.credentials import Authorities, Authority
 
 LOG = log.getLogger(__name__)
@@ -34,9 +38,9 @@ Cluster = Any
 ClusterTemplate = Any
 NodeGroup = Any
 
-# Of Magnum's options, those that the driver reads.
+# The groups of Magnum's own options that the driver reads.
 FOLLOWED_GROUPS = ("drivers", "nova_client", "cinder", "cluster")
-# Of a node group's `version`.
+# The width of the column for a node group's `version`.
 VERSION_LENGTH = 20
 CERTIFICATE_FIELDS = (
     "ca_cert_ref",
@@ -47,7 +51,7 @@ CERTIFICATE_FIELDS = (
 
 
 def session(context: Context) -> Any:
-    """The caller's; in Magnum's periodic tasks, that of its service user."""
+    """Return the caller's Keystone session. In periodic tasks the caller is the service user."""
     return clients.OpenStackClients(context).keystone().session
 
 
@@ -55,8 +59,12 @@ def service_session() -> Any:
     return session(contexts.make_admin_context(all_tenants=True))
 
 
+def heat(keystone_session: Any) -> Heat:
+    return Heat(keystone_session, interface(), region())
+
+
 def configure(files: list[str]) -> None:
-    """For a command that runs beside Magnum. With no files, it reads those that Magnum would."""
+    """Load Magnum's options for a command. With no files, read those that Magnum would."""
     try:
         CONF([f"--config-file={name}" for name in files], project="magnum")
     except (cfg.Error, OSError, UnicodeError) as error:
@@ -113,7 +121,7 @@ def _start(entry_point: metadata.EntryPoint) -> EnabledDriver:
 
 
 def makes_trustees() -> bool:
-    """Up to Magnum 22, and whatever the driver."""
+    """Return whether Magnum makes a trustee for every cluster, as it does up to release 22."""
     return "trust" in CONF
 
 
@@ -132,74 +140,84 @@ def region() -> str | None:
 
 
 def interface() -> str:
-    """The conductor's. Magnum's own option may say internalURL as well as internal."""
+    """Return the catalog interface that the conductor calls. Magnum's option may end in URL."""
     return str(conf.options().interface or CONF.nova_client.endpoint_type.removesuffix("URL"))
 
 
 @contextlib.contextmanager
-def errors_for_magnum() -> Iterator[None]:
-    """Only Magnum's own exceptions cross RPC, and only NotSupported spares a cluster's status."""
+def refusals_for_the_client() -> Iterator[None]:
+    """Turn a refusal into NotSupported, which crosses RPC and spares the cluster's status.
+
+    The client shows an error only up to its first dot, so dots inside the first sentence, as in a
+    version or an address, are spelled out.
+    """
     try:
         yield
-    except DriverError as error:
-        kind = exception.NotSupported if isinstance(error, Refused) else exception.MagnumException
-        raise kind("%(text)s", text=str(error)) from None
+    except Refused as error:
+        first, stop, rest = str(error).removesuffix(".").partition(". ")
+        text = f"{first.replace('.', '(dot)')}{stop}{rest}."
+        raise exception.NotSupported("%(text)s", text=text) from None
+
+
+@functools.cache
+def _database_context() -> Context:
+    return contexts.make_admin_context(all_tenants=True)
+
+
+def stored(cluster_uuid: str) -> Cluster | None:
+    """Return the cluster as the database has it now, or None if it has been deleted."""
+    with contextlib.suppress(exception.ClusterNotFound):
+        return objects.Cluster.get_by_uuid(_database_context(), cluster_uuid)
+    return None
+
+
+def template(uuid: str) -> ClusterTemplate | None:
+    with contextlib.suppress(exception.ClusterTemplateNotFound):
+        return objects.ClusterTemplate.get_by_uuid(_database_context(), uuid)
+    return None
 
 
 @contextlib.contextmanager
-def errors_for_the_client() -> Iterator[None]:
-    """For a call that the client waits on. It shows an error only up to the first dot, so one
-    that is inside a version or an address is replaced by a character that looks the same.
-    """
-    with errors_for_magnum():
-        try:
-            yield
-        except Refused as error:
-            first, stop, rest = str(error).removesuffix(".").partition(". ")
-            raise Refused(first.replace(".", "\N{ONE DOT LEADER}") + stop + rest + ".") from None
+def locked(cluster_uuid: str) -> Iterator[Cluster | None]:
+    """Lock the cluster's row in a transaction, which Magnum's objects join when they are saved."""
+    with database._session_for_write() as transaction:
+        transaction.query(models.Cluster.id).filter_by(uuid=cluster_uuid).with_for_update().first()
+        yield stored(cluster_uuid)
 
 
-def stored(context: Context, cluster: Cluster) -> Cluster | None:
-    """The cluster as the database has it now, if it still does."""
-    try:
-        return objects.Cluster.get_by_uuid(context, cluster.uuid)
-    except exception.ClusterNotFound:
-        return None
+def read_private_text(key: str) -> str | None:
+    """Read a row of x509keypair, the one table of every release that Magnum's API never shows."""
+    with database._session_for_write() as transaction:
+        row = transaction.query(models.X509KeyPair).filter_by(uuid=key).first()
+        return str(row.intermediates) if row else None
 
 
-def is_being_deleted(context: Context, cluster: Cluster) -> bool:
-    """Or gone already, by what the database has now."""
-    current = stored(context, cluster)
-    return current is None or bool(current.status.startswith("DELETE"))
+def write_private_text(key: str, text: str | None) -> None:
+    """Write the row that `read_private_text` reads, or with None, delete it."""
+    with database._session_for_write() as transaction:
+        rows = transaction.query(models.X509KeyPair).filter_by(uuid=key)
+        if text is None:
+            rows.delete()
+        elif row := rows.first():
+            row.intermediates = text
+        else:
+            transaction.add(models.X509KeyPair(uuid=key, intermediates=text))
 
 
-def stored_group(context: Context, group: NodeGroup) -> NodeGroup | None:
-    try:
-        return objects.NodeGroup.get_by_uuid(context, group.cluster_id, group.uuid)
-    except exception.NodeGroupNotFound:
-        return None
-
-
-def template_exists(context: Context, uuid: str) -> bool:
-    try:
-        return bool(objects.ClusterTemplate.get_by_uuid(context, uuid))
-    except exception.ClusterTemplateNotFound:
-        return False
-
-
-def node_marks(group: NodeGroup) -> dict[str, Any]:
-    """The group's node_labels and node_taints, which it has from Magnum 23 on."""
+def labels_and_taints(group: NodeGroup) -> dict[str, Any]:
+    """Return the group's node_labels and node_taints, which it has from Magnum 23 on."""
     return {name: group[name] for name in ("node_labels", "node_taints") if name in group}
 
 
-def volume_defaults() -> dict[str, str]:
-    """Magnum's own options for these labels."""
+def label_defaults() -> dict[str, str]:
+    """Return the operator's defaults for labels: Magnum's for volumes, and then the driver's."""
     names = ("boot_volume_size", "boot_volume_type", "etcd_volume_type")
-    return {name: str(value) for name in names if (value := CONF.cinder[f"default_{name}"])}
+    own = {name: str(value) for name in names if (value := CONF.cinder[f"default_{name}"])}
+    return own | conf.label_defaults()
 
 
 def admin_identity(context: Context, cluster: Cluster) -> str:
-    """Magnum's certificate for the cluster's API, and its key."""
+    """Return Magnum's client certificate for the cluster's API, with its key."""
     found = cert_manager.get_cluster_magnum_cert(cluster, context)
     return _pem(found.get_certificate()) + _pem(found.get_decrypted_private_key())
 
@@ -227,7 +245,7 @@ def delete_certificates(context: Context, cluster: Cluster, fields: tuple[str, .
 
 
 def forget_secrets(context: Context, cluster: Cluster) -> None:
-    """Those that Magnum leaves behind when it drops a cluster."""
+    """Delete the CAs and cached files that Magnum leaves behind when it deletes a cluster."""
     delete_certificates(context, cluster, CERTIFICATE_FIELDS[2:])
     cert_manager.delete_client_files(cluster, context)
 

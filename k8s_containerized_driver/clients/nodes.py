@@ -8,7 +8,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from k8s_containerized_driver.cli.bars import Boot
+
+@dataclass(frozen=True)
+class Boot:
+    """A node's report of its first boot."""
+
+    # By the node's own clock.
+    started_at: float
+    # Each step's name and seconds.
+    steps: tuple[tuple[str, float], ...]
+
+    @property
+    def ended_at(self) -> float:
+        return self.started_at + sum(seconds for _, seconds in self.steps)
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,7 @@ class Node:
 
 
 def from_output(output: object) -> list[Node]:
-    """Any part may be missing while a stack is unfinished, and a report is only a node's word."""
+    """Return the nodes in an output. A field may be missing, and a node's report may be invalid."""
     members = output.items() if isinstance(output, Mapping) else ()
     nodes = [
         Node(
@@ -46,7 +58,7 @@ def from_output(output: object) -> list[Node]:
 
 
 def reported_version(report: Any) -> str | None:
-    """From the data of a wait condition that one node has signalled."""
+    """Return the Kubernetes version in the data of a wait condition that one node signalled."""
     try:
         (data,) = json.loads(report).values()
         version = data["kube_version"]

@@ -14,7 +14,7 @@ from k8s_containerized_driver.spec.quotas import Flavor, Quota
 
 SERVICE = "compute"
 SSH_KEY = re.compile(r"(?m)^\s*((?:ssh|ecdsa|sk)-[\w@.-]+)[ \t]+([A-Za-z0-9+/=]+)")
-# Of a server whose system is running.
+# The statuses of a server whose operating system is running.
 RUNNING = ("ACTIVE", "MIGRATING", "VERIFY_RESIZE", "PASSWORD")
 
 
@@ -22,19 +22,23 @@ class Nova:
     def __init__(self, connection: Any) -> None:
         self._sdk = connection
 
-    def server_states(self, server_ids: Iterable[str], prefix: str) -> dict[str, str]:
+    def server_states(
+        self, server_ids: Iterable[str], prefix: str, all_projects: bool = False
+    ) -> dict[str, str]:
         """Return the status of each server that still exists. `prefix` finds most in one call."""
         states = {}
         with calling(SERVICE):
-            # A proxy's 404 fails here, so it cannot make every server look deleted below.
-            listed = {each.id: each for each in self._sdk.compute.servers(name=f"^{prefix}")}
+            # A proxy's 404 fails here, so it cannot make every server look deleted below. So does
+            # the 403 for a caller who may not see other projects.
+            servers = self._sdk.compute.servers(name=f"^{prefix}", all_projects=all_projects)
+            listed = {each.id: each for each in servers}
             for server_id in server_ids:
                 try:
                     server = listed.get(server_id) or self._sdk.compute.get_server(server_id)
                 except exceptions.NotFoundException:
                     continue
                 states[server_id] = server.status
-        return states
+        return {server: state for server, state in states.items() if "DELETED" not in state}
 
     def ssh_keys(self, keypair: str | None) -> tuple[str, ...]:
         if not keypair:

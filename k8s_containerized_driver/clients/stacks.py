@@ -1,62 +1,112 @@
-"""Which of a cluster's stacks is which. Names settle it, so a conductor's death loses none."""
+"""A cluster's stacks, and the record that they hold. A stack's name tells what it is for."""
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver.clients.heat import Heat, StackState
-from k8s_containerized_driver.clients.magnum_api import Cluster, NodeGroup
-from k8s_containerized_driver.clock import now
-from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.spec import migrations, names
+from k8s_containerized_driver.spec.migrations import Row
+from k8s_containerized_driver.spec.record import Record
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    stack: StackState
+    # The node groups that it covers, with their new settings.
+    record: Record
 
 
 @dataclass(frozen=True)
 class Stacks:
-    """As they were at one moment, and without their parameters."""
-
-    cluster: Cluster
+    cluster: Row
+    groups: Sequence[Row]
+    # The operator's defaults for labels, which the migration from format 1 needs.
+    defaults: Mapping[str, str]
     by_name: dict[str, StackState]
+    # The IDs that Magnum has and Heat does not show. Such a stack was purged, or is hidden from
+    # the caller.
+    unseen: frozenset[str]
 
     @classmethod
-    def of(cls, heat: Heat, cluster: Cluster) -> Stacks:
-        found = heat.of_cluster(cluster.uuid, cluster.project_id)
-        return cls(cluster, {stack.name: stack for stack in found})
+    def read(
+        cls, heat: Heat, cluster: Row, groups: Sequence[Row], defaults: Mapping[str, str]
+    ) -> Stacks:
+        listed = heat.of_cluster(cluster["uuid"], cluster["project_id"])
+        # An upgrade's stack is deleted after other stacks have taken over its record, so it is
+        # read before them.
+        listed.sort(key=lambda each: names.UPGRADE not in each.name)
+        # The list is empty for a caller whom Heat does not show the project.
+        stored = [row["stack_id"] for row in groups if row["stack_id"]]
+        found = {each: heat.get(each) for each in dict.fromkeys([*(s.id for s in listed), *stored])}
+        return cls(
+            cluster,
+            groups,
+            defaults,
+            {each.name: each for each in found.values() if each and not each.is_deleted},
+            frozenset(each for each in stored if not found[each]),
+        )
 
     @property
-    def prefix(self) -> str:
-        return names.unique(self.cluster.name or "", self.cluster.uuid)
-
-    @property
-    def lock_name(self) -> str:
-        return f"{self.prefix}.lock"
+    def main_name(self) -> str:
+        return names.unique(self.cluster["name"] or "", self.cluster["uuid"])
 
     @property
     def main(self) -> StackState | None:
-        return self.by_name.get(self.prefix)
+        return self.by_name.get(self.main_name)
 
-    @property
-    def upgrade(self) -> StackState | None:
-        found = (
-            stack
-            for name, stack in sorted(self.by_name.items(), reverse=True)
-            if name.startswith(f"{self.prefix}.upgrade-") and stack.action != "DELETE"
-        )
-        return next(found, None)
+    def of_kind(self, kind: str) -> list[StackState]:
+        """Return the stacks of upgrades or of credentials, oldest first."""
+        found = (self.by_name[name] for name in sorted(self.by_name))
+        return [each for each in found if each.name.startswith(self.main_name + kind)]
 
-    @property
-    def credentials(self) -> list[StackState]:
-        start = f"{self.prefix}.credential-"
-        return [stack for name, stack in self.by_name.items() if name.startswith(start)]
+    def of_group(self, group_uuid: str) -> StackState | None:
+        row = next((each for each in self.groups if each["uuid"] == group_uuid), None)
+        return self.by_name.get(stack_name(self.cluster, row)) if row else None
 
-    def name_for_credential(self) -> str:
-        return f"{self.prefix}.credential-{now():%Y%m%d-%H%M%S}"
+    @functools.cached_property
+    def record(self) -> Record:
+        """The whole record. An upgrade counts from the moment that its stack is complete."""
+        complete = (each.record for each in self.upgrades if each.stack.state == "COMPLETE")
+        return self._stored.upgraded_by(complete)
 
-    def name_for_upgrade(self) -> str:
-        return f"{self.prefix}.upgrade-{now():%Y%m%d-%H%M%S}"
+    @functools.cached_property
+    def upgrades(self) -> list[Upgrade]:
+        return [
+            Upgrade(stack, self._reader.of_upgrade(stack.parameters, self._stored))
+            for stack in self.of_kind(names.UPGRADE)
+            if stack.action != "DELETE"
+        ]
 
-    def of_group(self, group: NodeGroup) -> StackState | None:
-        if group.is_default:
-            return self.main
-        cluster = self.cluster
-        name = names.of_group(cluster.name or "", cluster.uuid, group.name or "", str(group.uuid))
-        return self.by_name.get(name)
+    def is_needed_by_record(self, upgrade: Upgrade) -> bool:
+        """Return whether the record would lose settings with the upgrade's stack."""
+        others = [each for each in self.upgrades if each is not upgrade]
+        complete = (each.record for each in others if each.stack.state == "COMPLETE")
+        return self._stored.upgraded_by(complete) != self.record
+
+    @functools.cached_property
+    def _stored(self) -> Record:
+        defaults = [row for row in self.groups if row["is_default"]]
+        record = self._reader.of_groups(self._reader.main_stack, defaults)
+        for row in self.groups:
+            if not row["is_default"] and (stack := self.of_group(row["uuid"])):
+                part = self._reader.of_groups(stack.parameters, [row])
+                record = record.with_groups(*part.groups.values())
+        return record
+
+    @functools.cached_property
+    def _reader(self) -> migrations.Reader:
+        if not self.main:
+            raise Refused("The cluster has no stack, and can only be deleted.")
+        return migrations.Reader(self.cluster, self.groups, self.main.parameters, self.defaults)
+
+
+def stack_name(cluster: Row, group: Row) -> str:
+    if group["is_default"]:
+        return names.unique(cluster["name"] or "", cluster["uuid"])
+    return names.of_group(
+        cluster["name"] or "", cluster["uuid"], group["name"] or "", group["uuid"]
+    )

@@ -1,1 +1,1 @@
-"""The work behind each of the driver's methods."""
+"""One file for each verb. Each makes a plan, which rollout.py carries out."""

@@ -2,76 +2,52 @@
 
 from __future__ import annotations
 
-from oslo_log import log
-
-from k8s_containerized_driver.clients import magnum_api
-from k8s_containerized_driver.clients.cloud import Cloud
-from k8s_containerized_driver.clients.heat import Heat
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
-from k8s_containerized_driver.clock import now
-from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations.support import describe, logins, networks, quotas, trusts
-from k8s_containerized_driver.rendering.stacks import cluster_stack
-from k8s_containerized_driver.spec import label_parsing, upgrade_rules
+from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.queue import Request
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.operations import rollout
+from k8s_containerized_driver.operations.support import describe, logins, trusts
+from k8s_containerized_driver.spec import releases
 from k8s_containerized_driver.spec.cluster import ClusterSpec
-from k8s_containerized_driver.spec.labels import Labels
-
-LOG = log.getLogger(__name__)
-
-
-def create_cluster(context: Context, cluster: Cluster, timeout_minutes: int | None) -> None:
-    session = magnum_api.session(context)
-    heat, cloud, name = Heat(session), Cloud(session), logins.new_name(cluster.uuid)
-    try:
-        trusts.check(cloud)
-        spec = describe.new_cluster(cloud, cluster, timeout_minutes)
-        definition = describe.definition(spec)
-        networks.check(cloud, spec)
-        spec = quotas.fit_cluster(cloud, spec)
-        authorities = magnum_api.authorities(context, cluster)
-        _pin_labels(cluster, spec.labels)
-        _set_autoscalers_limit(cluster, spec)
-        with logins.revoked_on_failure(cluster, context.user_id, name):
-            made = logins.make(cloud, spec.labels, name)
-            stack = cluster_stack.render(spec, definition, authorities, now(), made)
-            stack_id = heat.create(stack, cluster.uuid)
-    except DriverError as error:
-        # Magnum fails only the cluster, and its groups would stay in progress for ever.
-        for group in cluster.nodegroups:
-            group.status, group.status_reason = "CREATE_FAILED", str(error)
-            group.save()
-        raise
-    LOG.info("Cluster %s has the stack %s", cluster.uuid, stack_id)
-
-    cluster.stack_id = stack_id
-    cluster.status_reason = " ".join(spec.warnings) or None
-    try:
-        cluster.save()
-    finally:
-        # A delete that came while there was no stack yet has found nothing to delete.
-        if magnum_api.is_being_deleted(context, cluster):
-            heat.delete(stack_id)
-            if logins.are_needed(spec.labels):
-                logins.revoke(cluster, [context.user_id])
+from k8s_containerized_driver.spec.plan import Plan, Servers, Stage
+from k8s_containerized_driver.spec.record import Record, Settings
 
 
-def _pin_labels(cluster: Cluster, effective: Labels) -> None:
-    parent, kube_tag = cluster.cluster_template.labels or {}, effective.kube_tag
-    cluster.labels = label_parsing.pinned(cluster.labels or {}, parent, kube_tag)
+def create(context: Context, cluster: Cluster, timeout_minutes: int | None) -> None:
+    # Magnum has not saved the references to the certificates yet, and a delete needs them.
     cluster.save()
-    for group in cluster.nodegroups:
-        group.labels, group.version = cluster.labels, kube_tag[: magnum_api.VERSION_LENGTH]
-        if group.role == "master":
-            group.labels = upgrade_rules.masters_labels(cluster.labels, effective)
-        group.save()
+    masters, workers = cluster.default_ng_master, cluster.default_ng_worker
+    request = Request("CREATE", "create", [masters.uuid, workers.uuid], exclusive=True)
+    with accept(context, cluster, request) as operation:
+        trusts.check(operation.cloud)
+        spec, given = describe.new_cluster(operation.cloud, cluster, timeout_minutes)
+        settings = Settings.of(0, cluster.cluster_template_id, workers.image_id, given, spec.labels)
+        record = Record.new(spec, settings, masters.uuid, workers.uuid)
+        chosen = plan(spec, record, logins.new_name(cluster.uuid))
+        if spec.labels.auto_scaling_enabled:
+            # The autoscaler ignores a node group that has no max_node_count.
+            workers.max_node_count = autoscalers_limit(spec)
+            workers.save()
+        cluster.stack_id = rollout.run(operation, chosen, operation.wait_for_turn())
 
 
-def _set_autoscalers_limit(cluster: Cluster, spec: ClusterSpec) -> None:
-    """It leaves alone a group that has none."""
-    if not spec.labels.auto_scaling_enabled:
-        return
-    group, most = cluster.default_ng_worker, spec.labels.max_node_count or spec.workers.count + 1
+def plan(spec: ClusterSpec, record: Record, login_name: str) -> Plan:
+    releases.refuse_if_retired(spec.labels.kube_tag)
+    return Plan(
+        summary=f"create {spec.masters.count} masters and {spec.workers.count} workers "
+        f"with Kubernetes {spec.labels.kube_tag}",
+        stack_name=spec.prefix,
+        spec=spec,
+        stages=[Stage(servers=Servers(range(spec.workers.count), with_masters=True))],
+        record=record,
+        warnings=spec.warnings,
+        login_name=login_name if logins.are_needed(spec.labels) else "",
+    )
+
+
+def autoscalers_limit(spec: ClusterSpec) -> int:
+    most = spec.labels.max_node_count or spec.workers.count + 1
     if most < max(spec.workers.count, spec.labels.min_node_count):
         raise Refused(f"The label max_node_count is {most}, below the node count or its minimum.")
-    group.max_node_count = most
-    group.save()
+    return most

@@ -1,173 +1,207 @@
-"""Bringing a group of workers to the count, labels and taints that Magnum has for it."""
+"""Resizing a group of workers: queue the request, observe the group, plan, and roll out."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
-from k8s_containerized_driver.clients import inventory, magnum_api
-from k8s_containerized_driver.clients.heat import StackState
+from k8s_containerized_driver import clock
+from k8s_containerized_driver.clients import inventory
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.clock import now
+from k8s_containerized_driver.coordination.operation import Operation, accept
+from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import handover, upgrade_result
-from k8s_containerized_driver.operations.support import describe, logins, networks, quotas
-from k8s_containerized_driver.rendering import records
-from k8s_containerized_driver.rendering.stacks import group_stack, member_list
-from k8s_containerized_driver.spec import membership, names
-from k8s_containerized_driver.spec.cluster import MAX_TIMEOUT_MINUTES, ClusterSpec
+from k8s_containerized_driver.operations import rollout
+from k8s_containerized_driver.operations.support import describe, logins, running
+from k8s_containerized_driver.spec import labels_and_taints, membership, names
+from k8s_containerized_driver.spec.cluster import Site
+from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.plan import Job, Plan, Servers, Stage
+from k8s_containerized_driver.spec.record import GroupRecord, Record
 
-# A request waits for earlier ones, but only for as long as its token lives.
-WAIT_SECONDS = 2 * 3600
+# The time for an agent to see its job, and for the API to answer.
+START_SECONDS = 60
+# Of several masters, one may still be trying after another has reported. It must stop soon, or it
+# would apply an old list of nodes and labels after the next change.
+SYNC_SECONDS = 180
+LONE_MASTER_SYNC_SECONDS = 600
+# How long the removal of a joining node waits for other nodes that are joining.
+JOINING_SECONDS = 300
 
 
-def update(context: Context, cluster: Cluster) -> None:
-    """Carry out `cluster update`, which Magnum also takes from an admin of another project."""
-    group = cluster.default_ng_worker
-    if context.project_id == cluster.project_id:
-        resize(context, cluster, group)
-        return
-    # Magnum would fail the tenant's cluster for an error, so the refusal goes in status_reason.
-    request = handover.Request(context, cluster, [group])
-    stack = _stack_of(request, request.stacks().main, group)
-    group.status_reason = (
-        f"The update to {group.node_count} nodes was refused. {handover.OTHER_PROJECT}"
-    )
-    group.node_count = records.read(records.GroupState, stack.parameters).count
-    group.save()
+@dataclass(frozen=True)
+class Change:
+    """What one request asks of a group of workers. A field that is None stays as it is."""
+
+    count: int | None = None
+    # The names of the nodes to remove.
+    named: Collection[str] = ()
+    node_labels: Mapping[str, str] | None = None
+    node_taints: Sequence[dict[str, str]] | None = None
+
+
+@dataclass(frozen=True)
+class Observed:
+    workers: Sequence[Member]
+    masters: Sequence[Member]
+    # Whether the stack's last create or update completed.
+    is_complete: bool = True
+    # The nodes_to_remove of the group's other requests in the queue.
+    named_by_others: Sequence[str] = ()
+    is_from_autoscaler: bool = False
+    # Whether the cluster was COMPLETE when the request came.
+    was_settled: bool = False
 
 
 def resize(
-    context: Context, cluster: Cluster, group: NodeGroup, nodes_to_remove: Sequence[str] = ()
+    context: Context, cluster: Cluster, group: NodeGroup, count: int, nodes_to_remove: Sequence[str]
 ) -> None:
-    if group.role == "master":
-        raise Refused("The number of masters is fixed when a cluster is made.")
-    request = handover.Request(context, cluster, [group])
-    with request.announced():
-        main = request.main_stack()
-        if nodes_to_remove:
-            _note_removals(request, group, nodes_to_remove)
-        reconcile(request, main, group, asked=group.node_count)
+    entries = [str(entry).strip()[:70] for entry in nodes_to_remove]
+    summary = f"resize of {group.name} to {count} nodes"
+    request = Request("UPDATE", summary, [group.uuid], nodes_to_remove=entries)
+    with accept(context, cluster, request, node_count=count) as operation:
+        if group.role == "master":
+            raise Refused("The number of masters is fixed when a cluster is made.")
+        named = _find_named_nodes(operation, group.uuid, entries) if entries else set()
+        change_group(operation, group.uuid, Change(count, named))
 
 
-def _note_removals(request: handover.Request, group: NodeGroup, entries: Sequence[str]) -> None:
-    stack = _stack_of(request, request.stacks().of_group(group), group)
-    members = inventory.workers(request.heat, request.cloud, stack).members
-    request.removing = membership.resolve(entries, members)
-    request.renew()
-    # Heat would wait out its timeout for a node that is to go because it does not join.
-    if stack.is_busy and any(each.joining and each.name in request.removing for each in members):
-        request.heat.cancel(stack)
-
-
-def reconcile(
-    request: handover.Request, main: StackState, asked_of: NodeGroup, asked: int | None = None
-) -> None:
-    """`asked` is the count of this request, if it is a resize."""
-    with request.turn(asked_of, WAIT_SECONDS) as stacks:
-        upgrade_result.retire(request, stacks)
-        request.renew()
-        group = request.current(asked_of)
-        stack = _stack_of(request, stacks.of_group(group), group)
-        old = records.read(records.GroupState, stack.parameters)
-        found = inventory.workers(request.heat, request.cloud, stack)
-        remaining = membership.remaining(found.members, handover.removals(group) | request.removing)
-        group.node_count = membership.size(group.node_count, asked, len(remaining))
-        staying = remaining[: group.node_count]
-        leaving = [member for member in found.members if member not in staying]
-        born = range(old.next_index, old.next_index + group.node_count - len(staying))
-
-        cluster = magnum_api.stored(request.context, request.cluster) or request.cluster
-        spec = describe.running_cluster(request.cloud, cluster, main, group, group.labels)
-        applied = stack.state == "COMPLETE"
-        state = group_stack.next_state(spec, old, group.node_count, len(born), applied)
-        # A resize of a healthy cluster to the count that it has asks for the Nodes to be put right.
-        tidy = asked == old.count and request.cluster.status.endswith("COMPLETE")
-        remarked = state.marks != old.marks
-        if applied and not (leaving or born or remarked or tidy):
-            return
-        masters = inventory.running(inventory.masters(request.heat, request.cloud, main))
-        if remarked and not masters:
-            if applied and not (leaving or born):
-                raise Refused("No master is running to change the Nodes. Start one, and ask again.")
-            state = dataclasses.replace(state, labels=old.labels, taints=old.taints)
-
-        behind_its_back = (
-            spec.labels.auto_scaling_enabled
-            and (state.count != old.count or not applied)
-            and not logins.is_autoscaler(request.cloud, cluster.uuid)
-        )
-        change = group_stack.Change(
-            state,
-            members=[found.listed[index] for index in sorted(each.index for each in staying)],
-            files={},
-            masters=masters,
-            drain=any(not member.down for member in leaving),
-            sync=bool(leaving) or remarked or tidy or not applied,
-            restart_autoscaler=behind_its_back,
-            dead=[member.name for member in leaving if member.down],
-            group_names=[each.name for each in cluster.nodegroups],
-        )
-        template = request.heat.template(stack)
-        inventory.check_images(request.cloud, _images(stack, template["resources"], change.members))
-        if born:
-            networks.check_port_security(request.cloud, spec)
-            spec = _within_quotas(request, spec, stack, found, len(born), bool(leaving))
-            change = _with_newborn(request, spec, change, born, found)
-        request.heat.update(stack, group_stack.changed(spec, template, change))
-
-
-def _within_quotas(
-    request: handover.Request,
-    spec: ClusterSpec,
-    stack: StackState,
-    existing: inventory.Roster,
-    count: int,
-    replacing: bool,
-) -> ClusterSpec:
-    # The server group has the policy that it was made with, whatever the option says now.
-    site = dataclasses.replace(spec.site, affinity_policy=stack.parameters["affinity_policy"])
-    spec = dataclasses.replace(spec, site=site)
-    if logins.is_autoscaler(request.cloud, spec.uuid):
-        # The autoscaler never sees a refusal. It learns of a quota only from a worker that fails.
-        return quotas.fit_server_group(request.cloud, spec, existing.server_group_id)
-    return quotas.fit_workers(request.cloud, spec, count, existing.server_group_id, replacing)
-
-
-def _with_newborn(
-    request: handover.Request,
-    spec: ClusterSpec,
-    change: group_stack.Change,
-    indexes: range,
-    existing: inventory.Roster,
-) -> group_stack.Change:
-    # Their deadlines count from now, but they boot only after the drain.
-    delay = math.ceil(spec.labels.node_drain_timeout / 60) + 1 if change.drain else 0
-    spec = describe.with_image(request.cloud, spec)
-    minutes = min(spec.timeout_minutes + delay, MAX_TIMEOUT_MINUTES)
-    spec = dataclasses.replace(spec, timeout_minutes=minutes)
-    authority = magnum_api.authorities(request.context, request.cluster).kubernetes
-    newborn = member_list.new_members(
-        spec, describe.definition(spec), authority, indexes, now(), existing.listed.values()
+def change_group(operation: Operation, group_uuid: str, change: Change) -> None:
+    """Make the change. An update and a node group's update and delete also use this."""
+    heat, cloud = operation.heat, operation.cloud
+    stacks = running.wait_for_turn(operation)
+    rollout.delete_finished_upgrades(operation, stacks)
+    stack = running.group_stack(stacks, group_uuid)
+    site = describe.site(cloud, running.template(stacks))
+    workers = inventory.workers(heat, cloud, stack)
+    masters = inventory.masters(heat, cloud, running.main_stack(stacks))
+    others = (each for each in operation.queue().requests if group_uuid in each.groups)
+    observed = Observed(
+        workers.members,
+        masters,
+        is_complete=stack.state == "COMPLETE",
+        named_by_others=[entry for each in others for entry in each.nodes_to_remove],
+        is_from_autoscaler=logins.is_autoscaler(cloud, operation.cluster.uuid),
+        was_settled=operation.cluster.status.endswith("COMPLETE"),
     )
-    members = [*change.members, *newborn.members]
-    return dataclasses.replace(change, members=members, files=newborn.files)
+    if chosen := plan(stacks.record, group_uuid, change, observed, site):
+        rollout.run(operation, chosen, stacks, workers)
+    else:
+        operation.log("The node group is as asked already, so nothing is planned.")
 
 
-def _stack_of(request: handover.Request, listed: StackState | None, group: NodeGroup) -> StackState:
-    stack = request.heat.get(listed.id) if listed else None
-    if not stack or stack.action == "DELETE":
-        raise Refused(f"The node group {group.name} has no stack. Delete it, and make it again.")
-    return stack
+def plan(
+    record: Record, group_uuid: str, change: Change, seen: Observed, site: Site
+) -> Plan | None:
+    """Return the plan, or None if there is nothing to do. Lost workers are always replaced."""
+    old = record.groups[group_uuid]
+    count = old.count if change.count is None else change.count
+    kept = membership.choose(seen.workers, count, change.named, seen.named_by_others)
+    removed = [member for member in seen.workers if member not in kept]
+    added = range(old.next_index, old.next_index + count - len(kept))
+    new = _with_labels_and_taints(old, change, seen.is_complete)
+    new = dataclasses.replace(new, count=count, next_index=added.stop)
+    labels_changed = (new.node_labels, new.node_taints) != (old.node_labels, old.node_taints)
+    # A resize of a settled cluster to the count that it has asks to repair the Node objects.
+    repairs = not seen.is_complete or (change.count == old.count and seen.was_settled)
+    if not (removed or added or labels_changed or repairs):
+        return None
+    masters = membership.running(seen.masters)
+    if labels_changed and not masters:
+        raise Refused("No master is running to change the Nodes. Start one, and ask again.")
+
+    record = record.with_groups(new)
+    spec = record.as_spec(new, site)
+    servers = Servers(added, sorted(each.index for each in kept), [each.index for each in removed])
+    settings = {"group": _job_settings(record, new, servers, removed)}
+
+    def job(name: str, step: str, seconds: int, blocks: bool = True) -> Job:
+        plain = Job(name, "master", masters, (step,), seconds, settings=settings)
+        return dataclasses.replace(plain, one_report_is_enough=True, blocks_next_stage=blocks)
+
+    seconds = LONE_MASTER_SYNC_SECONDS if len(masters) == 1 else SYNC_SECONDS
+    before, after = [], []
+    if any(not member.down for member in removed):
+        before.append(job("drain", "drain-leavers", START_SECONDS + spec.labels.node_drain_timeout))
+    # The autoscaler reads a group's count only when it starts.
+    autoscaler_is_stale = (
+        count != old.count or not seen.is_complete
+    ) and not seen.is_from_autoscaler
+    if spec.labels.auto_scaling_enabled and autoscaler_is_stale:
+        before.append(job("restart", "restart-autoscaler", seconds, blocks=False))
+    # A Node is deleted after its server, whose kubelet would otherwise register it again.
+    if removed or labels_changed or repairs:
+        after.append(job("sync", "sync-nodes", seconds))
+    warnings = []
+    if (before or after) and not masters:
+        before, after = [], []
+        warnings.append("No master was running, so no node was drained and no Node was changed.")
+    return Plan(
+        summary=f"keep {len(kept)} workers of {new.name}, add {len(added)} and remove "
+        + (", ".join(each.name for each in removed) or "none"),
+        stack_name=record.stack_name(new),
+        spec=spec,
+        stages=[Stage(before), Stage(servers=servers), Stage(after)],
+        record=record.part_for(new),
+        warnings=warnings,
+    )
 
 
-def _images(
-    stack: StackState,
-    resources: dict[str, dict[str, dict[str, str]]],
-    members: Sequence[member_list.Member],
-) -> dict[str, str]:
-    found = {str(m.properties["image"]): names.worker(stack.name, m.index) for m in members}
-    if master := resources.get("kube_master_0"):
-        found[master["properties"]["image"]] = master["properties"]["name"]
-    return found
+def _with_labels_and_taints(old: GroupRecord, change: Change, is_applied: bool) -> GroupRecord:
+    labels = dict(old.node_labels if change.node_labels is None else change.node_labels)
+    taints = list(old.node_taints if change.node_taints is None else change.node_taints)
+    # If the last update failed, the Nodes may still have what that update took off the group.
+    had_labels = [*old.node_labels, *([] if is_applied else old.former_labels)]
+    had_taints = [*old.node_taints, *([] if is_applied else old.former_taints)]
+    return dataclasses.replace(
+        old,
+        node_labels=labels,
+        node_taints=taints,
+        former_labels=sorted(set(had_labels) - set(labels)),
+        former_taints=[taint for taint in had_taints if taint not in taints],
+    )
+
+
+def _job_settings(
+    record: Record, group: GroupRecord, servers: Servers, removed: Sequence[Member]
+) -> dict[str, object]:
+    """Return what the steps in fragments/lib/group.sh know about the group."""
+    return {
+        "stem": names.worker(record.stack_name(group), ""),
+        "next_index": group.next_index,
+        "members": [*servers.kept, *servers.new],
+        "dead": [member.name for member in removed if member.down],
+        "labels": group.node_labels,
+        "taints": group.node_taints,
+        "former_labels": group.former_labels,
+        "former_taints": group.former_taints,
+        "cluster": record.cluster.uuid[:8],
+        "group_names": [labels_and_taints.value_for(each.name) for each in record.groups.values()],
+    }
+
+
+def _find_named_nodes(operation: Operation, group_uuid: str, entries: Sequence[str]) -> set[str]:
+    """Return the nodes' names, before an earlier request can remove or replace those nodes.
+
+    Heat would wait out its timeout for a node that never joins. So if a named node is joining,
+    this stops the earlier change, once that change has no other node left to wait for.
+    """
+    named: set[str] = set()
+    start = clock.now()
+
+    def is_done() -> bool:
+        stack = running.group_stack(operation.stacks(), group_uuid)
+        members = inventory.workers(operation.heat, operation.cloud, stack).members
+        if not named:
+            named.update(membership.resolve(entries, members))
+        joining = {each.name for each in members if each.joining}
+        if stack.is_busy and joining & named:
+            if not joining <= named and (clock.now() - start).total_seconds() < JOINING_SECONDS:
+                return False
+            operation.log(f"Stopping the stack {stack.name}, which waits for a node to remove.")
+            operation.heat.cancel(stack)
+        return True
+
+    operation.wait_until("the named nodes to join", is_done, interval=10)
+    return named

@@ -1,65 +1,84 @@
-"""Giving a cluster new logins to its cloud, which are the caller's."""
+"""Giving a cluster new logins to its cloud, which belong to the caller."""
 
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
+from datetime import datetime
 
-from k8s_containerized_driver.clients import inventory, magnum_api
-from k8s_containerized_driver.clients.heat import Heat
+from k8s_containerized_driver import clock
+from k8s_containerized_driver.clients import inventory
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
-from k8s_containerized_driver.clients.stacks import Stacks
-from k8s_containerized_driver.clock import now
+from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import handover
-from k8s_containerized_driver.operations.support import describe, logins
-from k8s_containerized_driver.rendering.stacks import credential_stack
+from k8s_containerized_driver.operations import rollout
+from k8s_containerized_driver.operations.support import describe, logins, running
+from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.plan import Job, Plan, Stage
 from k8s_containerized_driver.status import failures
 
+# Magnum's API waits for the answer, by default for a minute. These two waits must fit in that.
 TURN_SECONDS = 10
+REPORT_SECONDS = 40
+# A master that is off takes the job whenever it comes back.
+VALID_SECONDS = 10 * 365 * 86400
 
 
-def rotate(context: Context, cluster: Cluster) -> None:
-    request = handover.Request(context, cluster, [])
-    heat, main, group = request.heat, request.main_stack(), cluster.default_ng_worker
-    spec = describe.running_cluster(request.cloud, cluster, main, group, cluster.labels)
-    if not logins.are_needed(spec.labels):
-        return
-    with request.turn(None, TURN_SECONDS) as stacks:
+def rotate_credential(context: Context, cluster: Cluster) -> None:
+    request = Request("UPDATE", "credential rotation", [], exclusive=True, synchronous=True)
+    with accept(context, cluster, request) as operation:
+        heat, cloud = operation.heat, operation.cloud
+        stacks = running.wait_for_turn(operation, TURN_SECONDS)
+        site = describe.site(cloud, running.template(stacks))
+        spec = stacks.record.as_spec(stacks.record.default_workers, site)
+        if not logins.are_needed(spec.labels):
+            return
         # Heat acts for whoever resized last, who may be the user that is about to be deleted.
-        groups = filter(None, map(stacks.of_group, cluster.nodegroups))
-        if spec.labels.auto_scaling_enabled and any(map(heat.is_at_work, groups)):
+        of_groups = filter(None, map(stacks.of_group, stacks.record.groups))
+        if spec.labels.auto_scaling_enabled and not all(each.has_ended for each in of_groups):
             raise Refused("The cluster is being resized. Ask again when that has ended.")
-        members = inventory.masters(heat, request.cloud, main)
-        masters = {each.name: each.server for each in members if each.server and not each.lost}
-        name = logins.new_name(cluster.uuid)
-        with logins.revoked_on_failure(cluster, context.user_id, name):
-            made = logins.make(request.cloud, spec.labels, name)
-            stack = credential_stack.render(
-                stacks.name_for_credential(), spec, masters, made, context.user_id, now()
-            )
-            stack_id = heat.create(stack, cluster.uuid)
-            # A delete that begins after this finds the stack, and by it the logins.
-            if magnum_api.is_being_deleted(context, cluster):
-                heat.delete(stack_id)
-                raise Refused("The cluster is being deleted.")
+        masters = inventory.masters(heat, cloud, running.main_stack(stacks))
+        chosen = plan(spec, masters, logins.new_name(cluster.uuid), clock.now())
+        stack_id = rollout.run(operation, chosen, stacks)
         with contextlib.suppress(Refused):
-            request.wait_until(
+            operation.wait_until(
                 "the masters",
                 lambda: (found := heat.get(stack_id)) and not found.is_busy,
-                credential_stack.WAIT_SECONDS + 5,
+                REPORT_SECONDS + 5,
             )
-        # Whatever the masters have said: the old ones may be in the wrong hands.
-        logins.revoke(cluster, [*owners(heat, stacks), context.user_id], but=name)
-        for old in stacks.credentials:
+        # Revoke the old logins whatever the masters have said, since those may have leaked.
+        logins.revoke(cluster, [*logins.owners(stacks), context.user_id], keep=chosen.login_name)
+        for old in stacks.of_kind(names.CREDENTIAL):
             heat.delete(old.id)
-    if (ended := heat.get(stack_id)) and ended.state != "COMPLETE":
-        raise Refused(
-            "The credential is replaced, but a master has not confirmed that: "
-            f"{failures.explain(heat, ended)} It takes the new one once it runs and reaches Heat."
-        )
+        if (ended := heat.get(stack_id)) and ended.state != "COMPLETE":
+            raise Refused(
+                "The credential is replaced, but a master has not confirmed that: "
+                f"{failures.explain(heat, ended)} "
+                "That master takes the new credential once it runs and reaches Heat."
+            )
 
 
-def owners(heat: Heat, stacks: Stacks) -> list[str]:
-    """The users who may have a credential of this cluster's."""
-    rotations = filter(None, (heat.get(each.id) for each in stacks.credentials))
-    return [stacks.cluster.user_id, *(each.parameters["owner"] for each in rotations)]
+def plan(spec: ClusterSpec, masters: Sequence[Member], login_name: str, now: datetime) -> Plan:
+    """The job has a stack of its own, because workers can read the deployments of the cluster's."""
+    servers = {each.name: each.server for each in masters if each.server and not each.lost}
+    if not servers:
+        raise Refused("The cluster has no master's server left to take a new credential.")
+    job = Job(
+        "take",
+        "master",
+        servers,
+        ("take-credential",),
+        VALID_SECONDS,
+        settings={"issued_at": int(now.timestamp())},
+        wait_seconds=REPORT_SECONDS,
+    )
+    return Plan(
+        summary=f"give {len(servers)} masters new cloud logins",
+        stack_name=f"{spec.prefix}{names.CREDENTIAL}{now:%Y%m%d-%H%M%S}",
+        spec=spec,
+        stages=[Stage([job])],
+        login_name=login_name,
+    )

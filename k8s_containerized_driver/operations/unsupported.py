@@ -14,11 +14,12 @@ def refuse(what: str) -> NoReturn:
 
 
 def refuse_ca_rotation(context: Context, cluster: Cluster) -> NoReturn:
-    """Magnum has put new CAs on the object already, and saves them even after a refusal.
+    """Put the old CAs back on the object, and refuse.
 
-    The nodes would never trust them, and `coe cluster config` would be broken for good.
+    Magnum saves its new CAs even after a refusal. The nodes would never trust them, and
+    `coe cluster config` would be broken for good.
     """
-    if before := magnum_api.stored(context, cluster):
+    if before := magnum_api.stored(cluster.uuid):
         unused = tuple(f for f in magnum_api.CERTIFICATE_FIELDS if before[f] != cluster[f])
         magnum_api.delete_certificates(context, cluster, unused)
         for field in unused:

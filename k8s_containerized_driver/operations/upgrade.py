@@ -1,33 +1,68 @@
-"""Starting an upgrade. All that can be refused is refused before anything is touched."""
+"""Upgrading the servers in place, by a stack of jobs. A refusal changes nothing."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory, magnum_api
-from k8s_containerized_driver.clients.heat import StackState
 from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
+from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import handover, upgrade_result
-from k8s_containerized_driver.operations.support import describe
-from k8s_containerized_driver.rendering import records
-from k8s_containerized_driver.rendering.stacks import upgrade_stack
-from k8s_containerized_driver.spec import images, label_parsing, labels, releases, template_fields
+from k8s_containerized_driver.operations import rollout
+from k8s_containerized_driver.operations.support import describe, running
+from k8s_containerized_driver.spec import (
+    images,
+    label_parsing,
+    labels,
+    membership,
+    names,
+    releases,
+    template_fields,
+)
 from k8s_containerized_driver.spec import upgrade_rules as rules
+from k8s_containerized_driver.spec.cluster import Site
 from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.options import checks
+from k8s_containerized_driver.spec.plan import Job, Plan, Stage
+from k8s_containerized_driver.spec.record import GroupRecord, Record, Settings
 
 # Magnum's API waits for the answer, by default for a minute.
 WAIT_SECONDS = 15
-OIDC_ON = {"oidc_enabled": "true"}
+CHECK_SECONDS = 900
+STAGE_SECONDS = 600
+CHECK_WORKER = ("check-node", "trust-cloud", "trust-registries", "pull-images")
+CHECK_MASTER = ("check-control-plane", *CHECK_WORKER)
+CONTROL_PLANE = ("snapshot-etcd", "upgrade-control-plane")
+NODE = ("check-masters-version", "drain-self", "upgrade-node", "wait-until-ready", "uncordon-self")
+UNDO = ("roll-back", "uncordon-self")
+ADD_ONS = ("apply-manifests", "wait-for-add-ons")
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Target:
-    labels: dict[str, str]
-    warnings: tuple[str, ...] = ()
-    # These apply in place of some of `labels`, and are not stored.
-    overrides: dict[str, str] = dataclasses.field(default_factory=dict)
+    """What one upgrade asks for."""
+
+    # A default group stands for the masters and the default workers together.
+    group_uuid: str
+    # The fields of the cluster's template and of the new one.
+    old_template: Mapping[str, Any]
+    new_template: Mapping[str, Any]
+    batch_size: int = 1
+    # The operator's defaults for labels.
+    defaults: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Observed:
+    masters: Sequence[Member]
+    workers: Sequence[Member]
+    # The newest version that a master has reported. After a failed upgrade it is past the record's.
+    masters_version: str | None = None
 
 
 def upgrade(
@@ -37,109 +72,132 @@ def upgrade(
     max_batch_size: int | None,
     group: NodeGroup,
 ) -> None:
-    """Either default group stands for both. Any other is brought to its cluster's version."""
-    whole = group.is_default
-    groups = [cluster.default_ng_master, cluster.default_ng_worker] if whole else [group]
-    batch_size = max_batch_size if isinstance(max_batch_size, int) else 1
-    if batch_size < 1:
-        raise Refused(f"max_batch_size is {batch_size}; it must be at least 1.")
-    request = handover.Request(context, cluster, groups)
-    main = request.main_stack()
-    listed = request.stacks().of_group(groups[-1])
-    if not (stack := request.heat.get(listed.id) if listed else None):
-        raise Refused(f"The node group {group.name} has no stack to upgrade.")
-    target = _of_cluster(cluster, main, template) if whole else _of_group(cluster, stack, group)
-    with request.turn(groups[-1], WAIT_SECONDS) as stacks:
-        if request.waited_for_upgrade:
-            raise Refused("Another upgrade has only just ended. See how it went, and ask again.")
-        spec = describe.running_cluster(
-            request.cloud, cluster, main, groups[-1], target.labels | target.overrides, template
+    groups = [cluster.default_ng_master, cluster.default_ng_worker] if group.is_default else [group]
+    summary = f"upgrade of {group.name} to the template {template.uuid}"
+    request = Request("UPDATE", summary, [g.uuid for g in groups], exclusive=True, synchronous=True)
+    with accept(context, cluster, request) as operation:
+        heat, cloud = operation.heat, operation.cloud
+        stacks = running.wait_for_turn(operation, WAIT_SECONDS)
+        target = Target(
+            groups[-1].uuid,
+            running.template(stacks).as_dict(),
+            template.as_dict(),
+            max_batch_size if isinstance(max_batch_size, int) else 1,
+            magnum_api.label_defaults(),
         )
-        spec = dataclasses.replace(spec, warnings=spec.warnings + target.warnings)
-        # Later servers get the template's image, unless their group chose another.
-        image = template.image_id if whole else group.image_id
-        request.cloud.glance.bootable(image)
-        group_labels = {each.uuid: target.labels for each in groups}
-        if whole:
-            group_labels[groups[0].uuid] = rules.masters_labels(target.labels, spec.labels)
-        plan = upgrade_stack.Plan(
-            masters=_all_up(inventory.masters(request.heat, request.cloud, main)) if whole else {},
-            workers=_all_up(inventory.workers(request.heat, request.cloud, stack).members),
-            batch_size=batch_size,
-            masters_version=cluster.coe_version or cluster.labels["kube_tag"],
-            result=records.Upgraded(
-                kube_tag=spec.labels.kube_tag,
-                image=image,
-                group_labels=group_labels,
-                template=template.uuid if whole else None,
-                cluster_labels=target.labels if whole else None,
-            ),
+        main, own = running.main_stack(stacks), running.group_stack(stacks, target.group_uuid)
+        observed = Observed(
+            inventory.masters(heat, cloud, main) if group.is_default else [],
+            inventory.workers(heat, cloud, own).members,
+            stacks.cluster.coe_version,
         )
-        ca_certificate = magnum_api.ca_certificate(context, cluster)
-        rendered = upgrade_stack.render(stacks.name_for_upgrade(), spec, ca_certificate, plan)
-        with request.announced():
-            upgrade_result.retire(request, stacks)
-            request.heat.create(rendered, cluster.uuid)
+        name = f"{stacks.main_name}{names.UPGRADE}{clock.now():%Y%m%d-%H%M%S}"
+        chosen = plan(stacks.record, target, observed, describe.site(cloud, template), name)
+        cloud.glance.bootable(chosen.spec.workers.image)
+        rollout.delete_finished_upgrades(operation, stacks)
+        rollout.run(operation, chosen, stacks)
 
 
-def _of_cluster(cluster: Cluster, main: StackState, template: ClusterTemplate) -> Target:
-    old = cluster.cluster_template
-    warnings = rules.check_templates(old.as_dict(), template.as_dict())
-    warnings += template_fields.check(template.as_dict())
-    merged = rules.merged_labels(cluster.labels, old.labels or {}, template.labels or {})
-    before = describe.parse_labels(
-        cluster.labels, in_use=labels.DECLARED, stored=cluster.labels
-    ).labels
-    kept = rules.kept_labels(merged, template.labels or {})
-    after = describe.parse_labels(merged, in_use=kept, stored=cluster.labels).labels
-    was = labels.fixed(before)
-    rules.check_fixed_labels(
-        records.read(records.Shape, main.parameters).fixed_labels,
-        {name: text for name, text in labels.fixed(after).items() if text != was[name]},
-    )
-    newest = max(before.kube_tag, cluster.coe_version or "", key=releases.numbers)
-    rules.check_kubernetes(before.kube_tag, newest, after.kube_tag)
-    warnings += rules.check_api_server(before, after)
-    recorded = label_parsing.tidy(cluster.default_ng_master.labels or {}).get("etcd_tag")
-    rules.check_etcd(recorded, images.etcd_tag(before), images.etcd_tag(after))
-    others = [each for each in cluster.nodegroups if not each.is_default and each.stack_id]
-    for other in others:
-        rules.check_group(other.name, other.labels["kube_tag"], after.kube_tag)
-    if behind := [each.name for each in others if each.labels["kube_tag"] != after.kube_tag]:
-        warnings += (f"Upgrade these node groups too, each with --nodegroup: {', '.join(behind)}.",)
-    stored = merged | {"kube_tag": after.kube_tag}
-    if after.oidc_enabled is False and _keeps_oidc(cluster, template, merged):
-        return Target(stored, (*warnings, rules.OIDC_STAYS_ON), OIDC_ON)
-    return Target(stored, warnings)
-
-
-def _keeps_oidc(cluster: Cluster, template: ClusterTemplate, merged: Mapping[str, str]) -> bool:
-    """Return whether the masters have a login that oidc_enabled=false would remove unasked."""
-
-    def has_issuer(given: Mapping[str, str]) -> bool:
-        on = label_parsing.tidy(given) | OIDC_ON
-        parsed = describe.parse_labels(on, in_use=labels.DECLARED, stored=on)
-        return bool(parsed.labels.oidc_issuer_url)
-
-    is_unapplied = rules.oidc_off_is_unapplied(
-        cluster.default_ng_master.labels or {},
-        cluster.cluster_template.labels or {},
-        template.labels or {},
-    )
-    return is_unapplied and has_issuer(cluster.labels) and has_issuer(merged)
-
-
-def _of_group(cluster: Cluster, stack: StackState, group: NodeGroup) -> Target:
-    own = records.read(records.GroupState, stack.parameters).own_labels
-    kube_tag = cluster.labels["kube_tag"]
-    rules.check_kubernetes(kube_tag, group.labels["kube_tag"], kube_tag)
-    return Target(label_parsing.tidy(cluster.labels) | own | {"kube_tag": kube_tag})
-
-
-def _all_up(members: list[Member]) -> dict[str, str]:
-    if unfit := [each.name for each in members if each.down or each.lost]:
+def plan(record: Record, target: Target, seen: Observed, site: Site, stack_name: str) -> Plan:
+    if target.batch_size < 1:
+        raise Refused(f"max_batch_size is {target.batch_size}; it must be at least 1.")
+    group = record.groups[target.group_uuid]
+    newest = max(seen.masters_version or "", record.masters.settings.kube_tag, key=releases.numbers)
+    if group.is_default:
+        settings, warnings = _settings_of_cluster(record, target, newest)
+        covered = [record.masters, group]
+    else:
+        settings, warnings = _settings_of_group(record, group)
+        covered = [group]
+    if down := [each.name for each in (*seen.masters, *seen.workers) if each.down or each.lost]:
         raise Refused(
-            f"An upgrade needs every node, and these are not running: {', '.join(unfit[:10])}. "
+            f"An upgrade needs every node, and these are not running: {', '.join(down[:10])}. "
             "Start them, or remove the workers among them with a resize."
         )
-    return inventory.running(members)
+    upgraded = [dataclasses.replace(each, settings=settings) for each in covered]
+    spec = record.with_groups(*upgraded).as_spec(upgraded[-1], site)
+    # Only a create refuses these, so that a cluster that has the flag can still be upgraded.
+    warnings += checks.leader_election_problems(spec.labels, len(seen.masters))
+    masters, workers = membership.running(seen.masters), membership.running(seen.workers)
+    return Plan(
+        summary=f"upgrade {len(masters)} masters and {len(workers)} workers of {group.name} "
+        f"to Kubernetes {settings.kube_tag}",
+        stack_name=stack_name,
+        spec=spec,
+        stages=list(_stages(masters, workers, target.batch_size, spec.labels.node_drain_timeout)),
+        record=Record(record.cluster, {}).with_groups(*upgraded),
+        warnings=warnings,
+        replaces_bundles=True,
+        masters_version=newest,
+    )
+
+
+def _settings_of_cluster(record: Record, target: Target, newest: str) -> tuple[Settings, list[str]]:
+    has, old, new = record.masters.settings, target.old_template, target.new_template
+    warnings = [*rules.check_templates(old, new), *template_fields.check(new)]
+    given, notes = rules.merged_labels(
+        has, old["labels"] or {}, new["labels"] or {}, target.defaults
+    )
+    names_version = "kube_tag" in given
+    if not names_version and old["uuid"] == new["uuid"]:
+        given["kube_tag"] = has.kube_tag
+    rules.check_fixed_labels(has, given)
+    parsed = label_parsing.parse_running(given, has.effective_labels, target.defaults, has.labels)
+    before, after = labels.read_all(has.effective_labels), parsed.labels
+    warnings += [*notes, *parsed.warnings, *rules.check_api_server(before, after)]
+    if after.kube_tag != has.kube_tag:
+        releases.refuse_if_retired(after.kube_tag)
+        if not names_version:
+            warnings.append(
+                f"The template has no kube_tag, so the default {after.kube_tag} applies."
+            )
+    rules.check_kubernetes(has.kube_tag, newest, after.kube_tag)
+    rules.check_etcd(before.etcd_tag, images.etcd_tag(before), images.etcd_tag(after))
+    others = [each for each in record.groups.values() if not each.is_default]
+    for other in others:
+        rules.check_group(other.name, other.settings.kube_tag, after.kube_tag)
+    if behind := [each.name for each in others if each.settings.kube_tag != after.kube_tag]:
+        warnings.append(
+            f"Upgrade these node groups too, each with --nodegroup: {', '.join(behind)}."
+        )
+    return Settings.of(has.generation + 1, new["uuid"], new["image_id"], given, after), warnings
+
+
+def _settings_of_group(record: Record, group: GroupRecord) -> tuple[Settings, list[str]]:
+    """A further node group gets its cluster's settings, but for those that it chose itself."""
+    masters, has = record.masters.settings, group.settings
+    rules.check_kubernetes(masters.kube_tag, has.kube_tag, masters.kube_tag)
+    own = group.own_labels | {"kube_tag": masters.kube_tag}
+    given = label_parsing.tidy(masters.effective_labels) | own
+    parsed = label_parsing.parse_running(given, masters.effective_labels, {}, stored=given)
+    image = has.image if group.has_own_image else masters.image
+    new = Settings.of(
+        has.generation + 1, masters.template, image, masters.labels | own, parsed.labels
+    )
+    return new, list(parsed.warnings)
+
+
+def _stages(
+    masters: Mapping[str, str], workers: Mapping[str, str], batch_size: int, drain_seconds: int
+) -> Iterator[Stage]:
+    first = [
+        Job("check_masters", "master", masters, CHECK_MASTER, CHECK_SECONDS),
+        Job("check_workers", "worker", workers, CHECK_WORKER, CHECK_SECONDS),
+    ]
+    yield Stage([job for job in first if job.servers])
+    one_by_one = _batches(masters, 1)
+    for number, one in enumerate(one_by_one):
+        job = Job(f"control_plane_{number}", "master", one, CONTROL_PLANE, STAGE_SECONDS, UNDO[:1])
+        yield Stage([dataclasses.replace(job, reports_masters_version=True)])
+    # A master's kubelet moves after all control planes, since it may call any of the API servers.
+    for role, batches in (("master", one_by_one), ("worker", _batches(workers, batch_size))):
+        for number, batch in enumerate(batches):
+            seconds = STAGE_SECONDS + drain_seconds
+            yield Stage([Job(f"{role}s_{number}", role, batch, NODE, seconds, UNDO)])
+    if masters:
+        yield Stage([Job("add_ons", "master", one_by_one[0], ADD_ONS, STAGE_SECONDS)])
+
+
+def _batches(servers: Mapping[str, str], size: int) -> list[dict[str, str]]:
+    items = list(servers.items())
+    return [dict(items[start : start + size]) for start in range(0, len(items), size)]

@@ -11,10 +11,12 @@ from k8s_containerized_driver.rendering.node.definitions import (
     DEFAULT_OS_DISTRO,
     TemplateDefinition,
 )
-from k8s_containerized_driver.rendering.stacks import cluster_stack
+from k8s_containerized_driver.rendering.stacks import rollout
 from k8s_containerized_driver.rendering.stacks.stack import Stack
 from k8s_containerized_driver.spec import addons, cluster
 from k8s_containerized_driver.spec.label_parsing import Parsed
+from k8s_containerized_driver.spec.plan import Plan, Servers, Stage
+from k8s_containerized_driver.spec.record import Record, Settings
 
 SITE = cluster.Site("https://keystone.example/v3", "https://heat.example/v1/{project_id}")
 
@@ -50,4 +52,9 @@ def stack(
         login if addons.need_credential(spec.labels) else None,
         login if spec.labels.auto_scaling_enabled else None,
     )
-    return cluster_stack.render(spec, definition, authorities, now, logins)
+    settings = Settings.of(0, "example", "node", {}, spec.labels)
+    servers = Servers(range(workers), with_masters=True)
+    record = Record.new(spec, settings, "masters", "workers")
+    plan = Plan("", spec.prefix, spec, [Stage(servers=servers)], record)
+    inputs = rollout.Inputs("example", now, authorities, definition, logins=logins)
+    return rollout.render(plan, inputs)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
+from typing import Any
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import addons, releases
@@ -53,6 +55,19 @@ def every(labels: Labels) -> list[Image]:
             f"The label image_digests names {unknown[0]}, but the images are {', '.join(public)}."
         )
     return [_pinned(prefix, name, tag, pins) for name, (prefix, tag) in public.items()]
+
+
+def with_tags(labels: Labels) -> Labels:
+    """Return the labels with the tags that otherwise follow from kube_tag."""
+    release = releases.of(labels.kube_tag)
+    tags: dict[str, Any] = {i.tag_label: i.tag(labels) for each in addons.ALL for i in each.images}
+    return dataclasses.replace(
+        labels,
+        etcd_tag=etcd_tag(labels),
+        coredns_tag=labels.coredns_tag or release.coredns_tag,
+        pause_tag=labels.pause_tag or release.pause_tag,
+        **tags,
+    )
 
 
 def references(labels: Labels) -> dict[str, str]:

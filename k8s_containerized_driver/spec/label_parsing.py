@@ -1,4 +1,4 @@
-"""From labels as people type them to Labels."""
+"""Parsing labels, as people type them, into the typed Labels."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ MAX_LABELS = 200
 MAX_NAME_LENGTH = 255
 MAX_VALUE_LENGTH = 4096
 NEAR_MISS = 0.85
-# These outlive a cluster's labels replacing its template's. Falling back to a built-in
-# version, to a public registry or to a more open cluster is never what was meant.
+# A cluster inherits these from its template even without --merge-labels. Nobody means to fall
+# back to a built-in version, to a public registry or to a more open cluster.
 INHERITED = (
     *("kube_tag", "container_infra_prefix", "image_digests"),
     *("master_lb_allowed_cidrs", "master_lb_floating_ip_enabled", "admission_control_list"),
@@ -38,7 +38,7 @@ class Parsed:
 
 
 def split_flags(flags: Sequence[str]) -> dict[str, str]:
-    """Reads --labels flags by the rules of `openstack coe`."""
+    """Read --labels flags by the rules of `openstack coe`."""
     if len(flags) == 1 and flags[0].count("=") > 1:
         flags = re.split("[,;]", flags[0])
     found: dict[str, list[str]] = {}
@@ -57,33 +57,35 @@ def parse(
     in_use: Collection[str] = (),
     stored: Mapping[str, str] | None = None,
 ) -> Parsed:
-    """`parent` holds the labels that `given` may have replaced; `defaults` are the operator's.
+    """Return the checked labels, and the warnings about them.
+
+    `parent` holds the labels that `given` may have replaced. `defaults` are the operator's.
 
     `in_use` names the labels that a cluster already runs with. A flag or a plugin in one of those
     gets a warning and not a refusal, so that a stricter driver never strands an older cluster.
 
-    `stored` holds the labels that the cluster already has. The driver that took them may have
-    ignored a name that this one declares, so a near miss or a bad value among them is ignored too.
+    `stored` holds the labels that the cluster already has. If this driver's parser is stricter
+    than the one that took them, a bad value among them is ignored with a warning.
     """
     own, inherited = tidy(given), tidy(parent or {})
     accepted = {name for name, text in tidy(stored or {}).items() if own.get(name) == text}
     warnings = []
     if dropped := sorted(inherited.keys() & DECLARED.keys() - own.keys() - set(INHERITED)):
         warnings.append(f"The template's {', '.join(dropped)} did not apply: use --merge-labels.")
-    own = {name: inherited[name] for name in INHERITED if name in inherited} | own
+    own = with_inherited(own, inherited)
     defaults = {name: text for name, text in tidy(defaults or {}).items() if name not in own}
     for name, text in (defaults | own).items():
         if name not in accepted:
             _refuse_swallowed_label(name, text)
-    warnings += _ignored({n: text for n, text in own.items() if n not in DECLARED}, accepted)
+    warnings += _ignored({n: text for n, text in own.items() if n not in DECLARED})
 
     fields = {
-        name: _value(name, text, f"The operator's option default_{name}")
+        name: parse_value(name, text, f"The operator's option default_{name}")
         for name, text in defaults.items()
     }
     for name in filter(DECLARED.__contains__, own):
         try:
-            fields[name] = _value(name, own[name], f"The label {name}")
+            fields[name] = parse_value(name, own[name])
         except Refused as error:
             if name not in accepted or name in INHERITED:
                 raise
@@ -108,7 +110,7 @@ def parse(
         if name not in in_use:
             raise Refused(f"{subject} {problem}.")
         warnings.append(f"{subject} {problem}. It is accepted only because the cluster has it.")
-    # For its refusals, which are to come before anything else is done.
+    # This refuses bad image pins now, before anything is made.
     images.every(labels)
     if not releases.of(labels.kube_tag).booted:
         warnings.append(
@@ -117,10 +119,23 @@ def parse(
     return Parsed(labels, tuple(warnings))
 
 
-def pinned(given: Mapping[str, str], parent: Mapping[str, str], kube_tag: str) -> dict[str, str]:
-    """What to store, so that neither a template nor a default decides the version again."""
-    inherited = {name: text for name, text in tidy(parent).items() if name in INHERITED}
-    return inherited | of_cluster(given, parent) | {"kube_tag": kube_tag}
+def parse_running(
+    given: Mapping[str, str],
+    effective: Mapping[str, str],
+    defaults: Mapping[str, str],
+    stored: Mapping[str, str],
+) -> Parsed:
+    """Parse the labels of a running cluster, whose fixed labels keep their `effective` values."""
+    fixed = {name: effective.get(name, "") for name, each in DECLARED.items() if each.fixed}
+    defaults = {name: text for name, text in defaults.items() if name not in fixed}
+    labels = {**given, **fixed}
+    kept = {name for name in DECLARED if name in fixed or stored.get(name) == labels.get(name)}
+    return parse(labels, None, defaults, kept, {**stored, **fixed})
+
+
+def with_inherited(given: Mapping[str, str], template: Mapping[str, str]) -> dict[str, str]:
+    """Return a cluster's labels with those of its template that it cannot replace by omission."""
+    return {name: text for name, text in tidy(template).items() if name in INHERITED} | dict(given)
 
 
 def of_cluster(given: Mapping[str, str], template: Mapping[str, str]) -> dict[str, str]:
@@ -143,7 +158,7 @@ def without_horizons_private_api(labels: Mapping[str, str]) -> dict[str, str]:
 
 
 def tidy(labels: Mapping[str, str]) -> dict[str, str]:
-    """Evens out case, dashes, spaces, quotes and aliases. An empty value counts as no label."""
+    """Normalize case, dashes, spaces, quotes and aliases. An empty value counts as no label."""
     if len(labels) > MAX_LABELS:
         raise Refused(f"There are {len(labels)} labels; the limit is {MAX_LABELS}.")
     found: dict[str, str] = {}
@@ -167,7 +182,8 @@ def _bare(text: str) -> str:
     return text
 
 
-def _value(name: str, text: str, subject: str) -> Any:
+def parse_value(name: str, text: str, subject: str = "") -> Any:
+    subject = subject or f"The label {name}"
     kind = DECLARED[name].kind
     # Flags and URLs may hold passwords.
     shown = "not valid" if kind is values.FLAGS or "@" in text else _shown(text)
@@ -189,8 +205,8 @@ def _refuse_swallowed_label(name: str, text: str) -> None:
             )
 
 
-def _ignored(foreign: Mapping[str, str], accepted: Collection[str]) -> list[str]:
-    """Names them in warnings, but never their values: some are passwords."""
+def _ignored(foreign: Mapping[str, str]) -> list[str]:
+    """Return warnings that name the ignored labels. A value may be a password, so none is shown."""
     by_reason: dict[str, list[str]] = {}
     for name, text in sorted(foreign.items()):
         if cannot := foreign_labels.SAFEGUARDS.get(name):
@@ -198,8 +214,7 @@ def _ignored(foreign: Mapping[str, str], accepted: Collection[str]) -> list[str]
         if foreign_labels.turns_off_what_is_absent(name, text):
             continue
         reason = foreign_labels.why_ignored(name)
-        is_new = not reason and name not in accepted
-        if is_new and (meant := difflib.get_close_matches(name, DECLARED, 1, NEAR_MISS)):
+        if not reason and (meant := difflib.get_close_matches(name, DECLARED, 1, NEAR_MISS)):
             raise Refused(f"There is no label {_shown(name)}. Did you mean {meant[0]}?")
         instead = foreign_labels.REPLACEMENTS.get(name)
         shown = f"{name} (use {instead})" if instead else _shown(name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Any
@@ -241,5 +242,14 @@ def spell(name: str, value: object) -> str:
     return "" if value is None else DECLARED[name].kind.spell(value)
 
 
-def fixed(labels: Labels) -> dict[str, str]:
-    return {name: spell(name, getattr(labels, name)) for name, d in DECLARED.items() if d.fixed}
+def spell_all(labels: Labels) -> dict[str, str]:
+    return {name: spell(name, getattr(labels, name)) for name in DECLARED}
+
+
+def read_all(spelled: Mapping[str, str]) -> Labels:
+    """Read what `spell_all` wrote, in this release or in another."""
+    found: dict[str, Any] = {}
+    for name in spelled.keys() & DECLARED.keys():
+        empty = () if isinstance(DECLARED[name].default, tuple) else None
+        found[name] = DECLARED[name].kind.parse(spelled[name]) if spelled[name] else empty
+    return Labels(**found)

@@ -11,7 +11,7 @@ from k8s_containerized_driver.errors import Refused
 
 OWN_PREFIX = "magnum.openstack.org/"
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
-# They travel in user data.
+# The limit keeps a worker's user data small enough for Nova.
 MAX_ENTRIES = 50
 _NAME = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
@@ -26,7 +26,7 @@ class Taint:
     value: str = ""
 
     def as_object(self) -> dict[str, str]:
-        """As the API gives it back, which is without an empty value."""
+        """Return the taint as the Kubernetes API shows it, which is without an empty value."""
         return {name: text for name, text in vars(self).items() if text}
 
 
@@ -64,7 +64,7 @@ def value(text: str, subject: str) -> str:
 
 
 def value_for(name: str) -> str:
-    """For a group's name or role, of which Magnum accepts any. Most stay as they are."""
+    """Return a valid label value for a group's name or role, since Magnum accepts any text."""
     if re.fullmatch(_NAME, name):
         return name
     start = re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:50]

@@ -1,8 +1,8 @@
-"""Which members of a group a resize keeps."""
+"""Which members of a node group a resize keeps."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver.errors import Refused
@@ -10,27 +10,22 @@ from k8s_containerized_driver.errors import Refused
 
 @dataclass(frozen=True)
 class Member:
+    """A master or a worker, as Heat and Nova show it."""
+
     index: int
     name: str
     server: str | None = None
     addresses: tuple[str, ...] = ()
-    # It failed to join, was never made, or its server has been deleted.
+    # The node failed to join, was never made, or its server has been deleted.
     lost: bool = False
-    # Its server is there, but does not run.
+    # Nova does not show the server as running.
     down: bool = False
     joining: bool = False
 
 
 def resolve(entries: Sequence[str], members: Sequence[Member]) -> set[str]:
-    """From nodes_to_remove to members' names."""
-    known = {
-        alias.lower(): member.name
-        for member in members
-        for alias in (str(member.index), member.name, member.server, *member.addresses)
-        if alias
-    }
-    # The second form is a Node's provider ID.
-    wanted = [str(entry).strip().lower().removeprefix("openstack:///") for entry in entries]
+    """Return the names of the members in nodes_to_remove. Refuse an entry that matches none."""
+    known, wanted = _by_alias(members), list(map(_alias, entries))
     # The autoscaler gives an empty name for a server without a Node. A running one is not guessed.
     dead = [each.name.lower() for each in members if each.lost or each.down]
     unnamed = (name for name in dead if known[name] not in {known.get(each) for each in wanted})
@@ -43,15 +38,35 @@ def resolve(entries: Sequence[str], members: Sequence[Member]) -> set[str]:
     return {known[entry] for entry in wanted}
 
 
-def size(last_asked: int, asked: int | None, remaining: int) -> int:
-    """A request that a later one has overtaken leaves the shrinking to it.
+def choose(
+    members: Sequence[Member], count: int, named: Collection[str], named_by_others: Iterable[str]
+) -> list[Member]:
+    """Return the members that stay, which are at most `count`.
 
-    The later one may name the nodes to remove, and a guess here would take others.
+    Overlapping resizes can arrive out of order, or one of them can fail. So if the count alone
+    removes members, those that another resize has named go first.
     """
-    return last_asked if asked is None else max(last_asked, min(asked, remaining))
-
-
-def remaining(members: Sequence[Member], named: Collection[str]) -> list[Member]:
-    """Those that may stay, with the first to go last."""
+    known = _by_alias(members)
+    unwanted = {known.get(_alias(entry)) for entry in named_by_others}
     found = [member for member in members if not member.lost and member.name not in named]
-    return sorted(found, key=lambda member: (member.down, member.joining, member.index))
+    found.sort(key=lambda each: (each.name in unwanted, each.down, each.joining, each.index))
+    return found[:count]
+
+
+def running(members: Iterable[Member]) -> dict[str, str]:
+    """Return the server ID of each running member, by the member's name."""
+    return {each.name: each.server for each in members if each.server and not each.down}
+
+
+def _by_alias(members: Sequence[Member]) -> dict[str, str]:
+    return {
+        alias.lower(): member.name
+        for member in members
+        for alias in (str(member.index), member.name, member.server, *member.addresses)
+        if alias
+    }
+
+
+def _alias(entry: str) -> str:
+    # A Node's provider ID is its server's ID with this prefix.
+    return str(entry).strip().lower().removeprefix("openstack:///")

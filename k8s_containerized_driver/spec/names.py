@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 
 SLUG_LENGTH = 20
+# A stack of jobs is named after the cluster's stack, with one of these and a time.
+UPGRADE, CREDENTIAL = ".upgrade-", ".credential-"
 
 
 def unique(name: str, uuid: str) -> str:

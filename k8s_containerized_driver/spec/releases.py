@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from k8s_containerized_driver.errors import Refused
+
 # The newest version that the tests boot.
 DEFAULT_TAG = "v1.34.3"
 CNI_PLUGINS_TAG = "v1.9.1-build20260717"
@@ -21,10 +23,13 @@ class Release:
     openstack_tag: str
     autoscaler_tag: str
     booted: bool = False
+    # No cluster can be made with it or upgraded to it, but those that run it stay manageable.
+    retired: bool = False
 
 
 # By minor version. 1.34 keeps etcd 3.5, which is the series that the tests boot.
 # Each etcd_tag is at or above its floor, so that each release can be upgraded to the next.
+# Never delete a row, since a cluster may still run that version. Mark the row as retired.
 RELEASES = {
     33: Release("3.5.32-0", "v1.12.0", "3.10", "v1.33.1", "v1.33.6", booted=True),
     34: Release("3.5.32-0", "v1.12.1", "3.10.1", "v1.34.1", "v1.34.5", booted=True),
@@ -41,6 +46,15 @@ def numbers(tag: str) -> tuple[int, ...]:
     """(1, 34, 3) for v1.34.3-site.1; empty if the tag does not start with a version."""
     match = re.match(r"v?(\d+)\.(\d+)\.(\d+)", tag)
     return tuple(map(int, match.groups())) if match else ()
+
+
+def refuse_if_retired(kube_tag: str) -> None:
+    if of(kube_tag).retired:
+        oldest = min(minor for minor, each in RELEASES.items() if not each.retired)
+        raise Refused(
+            "This driver no longer installs the version in kube_tag. "
+            f"It is {kube_tag}; use Kubernetes 1.{oldest} or later."
+        )
 
 
 def of(kube_tag: str) -> Release:

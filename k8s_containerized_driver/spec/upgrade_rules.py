@@ -8,49 +8,63 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import images, node_ports, releases, values
-from k8s_containerized_driver.spec.label_parsing import tidy
-from k8s_containerized_driver.spec.labels import DECLARED, Labels
+from k8s_containerized_driver.spec import node_ports, releases
+from k8s_containerized_driver.spec.label_parsing import parse_value, tidy
+from k8s_containerized_driver.spec.labels import DECLARED, Labels, spell
 from k8s_containerized_driver.spec.options import checks, flags
+from k8s_containerized_driver.spec.record import Settings
 
 # How far Kubernetes lets kubelet and kube-proxy lag behind the API server.
 MAX_MINORS_BEHIND = 3
-# Of a cluster template. A running cluster cannot follow a change in any of them.
+# A running cluster cannot follow a change in these fields of a cluster template.
 FIXED_FIELDS = (
     *("coe", "server_type", "cluster_distro", "driver", "network_driver", "apiserver_port"),
     *("external_network_id", "fixed_network", "fixed_subnet"),
     *("master_lb_enabled", "floating_ip_enabled"),
 )
-# Only a create reads these, and a cluster is no worse for keeping what it has.
+# Only a create reads these fields, so an upgrade ignores a change with a warning.
 UNAPPLIED_FIELDS = ("dns_nameserver", "flavor_id", "master_flavor_id", "keypair_id")
-OIDC_STAYS_ON = (
-    "OpenID Connect stays on, because the label oidc_enabled had no effect when the cluster got "
-    "it. To turn the login off, upgrade to a template that adds oidc_enabled=false, or to one "
-    "that drops oidc_issuer_url and oidc_client_id."
-)
+# A cluster keeps these if the new template only leaves them out.
+PROTECTIVE = ("container_infra_prefix", "image_digests", "admission_control_list", "selinux_mode")
 
 
 def merged_labels(
-    own: Mapping[str, str], old_template: Mapping[str, str], new_template: Mapping[str, str]
-) -> dict[str, str]:
-    """What differs between the templates applies. The rest of the cluster's labels stay."""
-    found, old, new = tidy(own), tidy(old_template), tidy(new_template)
+    has: Settings,
+    old_template: Mapping[str, str],
+    new_template: Mapping[str, str],
+    defaults: Mapping[str, str],
+) -> tuple[dict[str, str], list[str]]:
+    """Return the labels after an upgrade, but for a default kube_tag, and the warnings.
+
+    What differs between the two templates applies. The cluster's other labels stay.
+    """
+    old, new = tidy(old_template), tidy(new_template)
     found = {
         name: text
-        for name, text in found.items()
+        for name, text in has.labels.items()
         if name != "kube_tag" and (name in new or old.get(name) != text)
     }
-    return found | {n: text for n, text in new.items() if n == "kube_tag" or old.get(n) != text}
-
-
-def kept_labels(merged: Mapping[str, str], new_template: Mapping[str, str]) -> set[str]:
-    """Return the names of the labels whose values do not come from the new template."""
-    new = tidy(new_template)
-    return {name for name in DECLARED if name not in new or new[name] != merged.get(name)}
+    found |= {n: text for n, text in new.items() if n == "kube_tag" or old.get(n) != text}
+    emptied = tidy({name: "-" for name, text in new_template.items() if not tidy({name: text})})
+    found = {name: text for name, text in found.items() if name not in emptied}
+    kept = {
+        name: has.effective_labels[name]
+        for name in PROTECTIVE
+        if has.effective_labels.get(name) and name not in found.keys() | emptied.keys()
+        if name in has.labels or name not in defaults
+    }
+    warnings = [
+        f"The cluster keeps its {name}, which the new template lacks. To remove it, upgrade to a "
+        f"template that has the label with an empty value: {name}=."
+        for name in kept
+    ]
+    if dropped := sorted(has.labels.keys() - found.keys() - kept.keys() - {"kube_tag"}):
+        warnings.append(f"The new template removes these labels: {', '.join(dropped)}.")
+    return found | kept, warnings
 
 
 def check_templates(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[str, ...]:
-    """Returns the warnings."""
+    """Refuse a template whose fields a running cluster cannot follow. Return the warnings."""
 
     def changed(fields: tuple[str, ...]) -> list[str]:
         return [name for name in fields if (old.get(name) or None) != (new.get(name) or None)]
@@ -68,12 +82,17 @@ def _other_driver(template: Mapping[str, object]) -> bool:
     return template.get("driver") not in (None, "", "k8s_containerized_v1")
 
 
-def check_fixed_labels(has: Mapping[str, str], wanted: Mapping[str, str]) -> None:
-    for name, text in wanted.items():
-        if has.get(name, text) != text:
+def check_fixed_labels(settings: Settings, given: Mapping[str, str]) -> None:
+    """Refuse labels that would change, or drop, one that is fixed when a cluster is made."""
+    has = settings.effective_labels
+    for name, declared in DECLARED.items():
+        if not declared.fixed or given.get(name) == settings.labels.get(name):
+            continue
+        value = parse_value(name, given[name]) if name in given else declared.default
+        if has.get(name, "") != (text := spell(name, value)):
             raise Refused(
                 f"The label {name} is fixed when a cluster is made. "
-                f"This one has {has[name] or 'none'}, and cannot have {text or 'none'}."
+                f"This one has {has.get(name) or 'none'}, and cannot have {text or 'none'}."
             )
 
 
@@ -101,7 +120,10 @@ def check_api_server(before: Labels, after: Labels) -> tuple[str, ...]:
 
 
 def check_kubernetes(oldest: str, newest: str, target: str) -> None:
-    """`oldest` and `newest` differ after an upgrade that stopped part of the way."""
+    """Refuse a step that Kubernetes does not support.
+
+    `oldest` and `newest` differ after an upgrade that stopped part of the way.
+    """
     if releases.numbers(target) < releases.numbers(newest):
         raise Refused(
             "An upgrade cannot go to a lower version. "
@@ -140,29 +162,8 @@ def check_etcd(recorded: str | None, default: str, target: str) -> None:
         )
 
 
-def masters_labels(stored: Mapping[str, str], effective: Labels) -> dict[str, str]:
-    """Return the labels to store for the master node group, which record what the masters run.
-
-    An empty oidc_issuer_url records that oidc_enabled=false has been applied.
-    """
-    oidc = {"oidc_issuer_url": ""} if effective.oidc_enabled is False else {}
-    return {**stored, **oidc, "etcd_tag": images.etcd_tag(effective)}
-
-
-def oidc_off_is_unapplied(
-    masters: Mapping[str, str], old_template: Mapping[str, str], new_template: Mapping[str, str]
-) -> bool:
-    """Return whether an older driver ignored oidc_enabled=false, and nobody asks for it anew."""
-    has, old, new = (
-        tidy(each).get("oidc_enabled", "").lower() in values.FALSE
-        for each in (masters, old_template, new_template)
-    )
-    is_asked = new and not old
-    return has and masters.get("oidc_issuer_url") != "" and not is_asked
-
-
 def check_group(name: str, group: str, masters: str) -> None:
-    versions = f"It would have {group}, and they {masters}."
+    versions = f"The group would have {group}, and the masters {masters}."
     if releases.numbers(group) > releases.numbers(masters):
         raise Refused(f"The node group {name} cannot go past the masters' version. {versions}")
     if releases.numbers(masters)[1] - releases.numbers(group)[1] > MAX_MINORS_BEHIND:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from k8s_containerized_driver.clients import reasons
 from k8s_containerized_driver.clients.cloud import Cloud
@@ -23,7 +23,7 @@ def explain(heat: Heat, stack: StackState) -> str:
     unfinished = list(_unfinished(heat, stack))
     for node, resource in unfinished:
         if resource.status.endswith("FAILED") and not _is_timeout(resource.reason):
-            # From the node's own stack: each parent in turn puts a space after every colon.
+            # Use the reason of the node's own stack, since each parent adds spaces after colons.
             nested = heat.get(resource.nested_stack_id) if resource.nested_stack_id else None
             own = nested.reason if nested and nested.state == "FAILED" else resource.reason
             return _sentence(node, own)
@@ -39,7 +39,7 @@ def master_of(stack: StackState, resource_name: str) -> str | None:
 
 
 def blockers(heat: Heat, cloud: Cloud, stack: StackState, project_id: str) -> str:
-    """Of a delete that failed. Neutron says that a subnet or a group is in use, but not by what."""
+    """Name the ports that made a delete fail. Neutron says only that something is in use."""
     failed = (each for each in heat.resources(stack) if each.status == "DELETE_FAILED")
     held = {each.physical_id for each in failed if each.physical_id}
     found = []
@@ -49,7 +49,7 @@ def blockers(heat: Heat, cloud: Cloud, stack: StackState, project_id: str) -> st
 
 
 def _awaited_by_jobs(resources: list[Resource]) -> list[str]:
-    """A condition that has timed out quotes the reports that it did get."""
+    """Return the nodes that have not reported. A timed-out condition quotes those that have."""
     waits = {
         each.name: each.reason
         for each in resources
@@ -64,12 +64,12 @@ def _awaited_by_jobs(resources: list[Resource]) -> list[str]:
 
 
 def _is_timeout(heat_reason: str) -> bool:
-    """Heat's own. A node's report may speak of a timeout too, and then it says more."""
+    """Return whether Heat timed out. A node's own report of a timeout does not count."""
     return "WaitConditionFailure" not in heat_reason and bool(TIMEOUT.search(heat_reason))
 
 
 def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Resource]]:
-    """Each resource with the name of the node that it is, if it is one."""
+    """Yield each unfinished resource, with its node's name if the resource is a node."""
     for resource in _not_complete(heat, stack):
         if resource.name == "kube_minions" and resource.physical_id:
             nested = heat.get(resource.physical_id)
@@ -87,7 +87,7 @@ def _not_complete(heat: Heat, stack: StackState) -> list[Resource]:
 
 
 def _sentence(node: str | None, heat_reason: str) -> str:
-    # A node's own report needs nothing of Heat's around it.
+    # A node's own report is shown without Heat's prefixes.
     if report := re.search(r"WaitConditionFailure: .*?(Node \S+ failed.*)", heat_reason, re.DOTALL):
         return reasons.tidy(report[1])
     return reasons.tidy(
@@ -102,6 +102,6 @@ def _timed_out(awaited: list[str]) -> str:
     )
 
 
-def listed(nodes: list[str]) -> str:
+def listed(nodes: Sequence[str]) -> str:
     more = f" and {len(nodes) - NAMES_SHOWN} more" if nodes[NAMES_SHOWN:] else ""
     return ", ".join(nodes[:NAMES_SHOWN]) + more

@@ -12,16 +12,16 @@ from urllib.parse import urlsplit
 
 from cryptography import x509
 
+from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import magnum_api, reasons
 from k8s_containerized_driver.clients.kubernetes_api import KubernetesApi, Unreachable
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
-from k8s_containerized_driver.clock import now
-from k8s_containerized_driver.operations.status import catch_up
 from k8s_containerized_driver.spec.labels_and_taints import OWN_PREFIX, value_for
+from k8s_containerized_driver.status import report
 
-# Each node's upkeep writes this.
+# Each node's upkeep timer writes this annotation.
 EXPIRY = "k8s-containerized/certificates-expire"
-# Renewal comes long before this, so by then it has failed, or the certificate is Magnum's.
+# Nodes renew much earlier. So this close to expiry, renewal has failed or Magnum must do it.
 WARNING = datetime.timedelta(days=30)
 # An API server keeps its address here for as long as it can write to its etcd.
 API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
@@ -44,8 +44,8 @@ class Monitor:
         self.data: dict[str, object] = {}
 
     def poll_health_status(self) -> None:
-        # This is the only call that a driver gets for a cluster that has failed.
-        catch_up(self._context, self._cluster)
+        # This is the only call that a driver gets for a cluster that is not in progress.
+        report.poll_if_unsettled(self._context, self._cluster)
         try:
             findings = self._findings()
             status = "HEALTHY" if all(each.good for each in findings) else "UNHEALTHY"
@@ -60,8 +60,11 @@ class Monitor:
             raise Unreachable("The cluster has no API address.")
         authority = magnum_api.ca_certificate(context, cluster)
         identity = magnum_api.admin_identity(context, cluster)
-        ends = {"the cluster's CA": _end_of(authority), "Magnum's": _end_of(identity)}
-        if min(ends.values()) < now():
+        ends = {
+            "the cluster's CA": _end_of(authority),
+            "Magnum's client certificate": _end_of(identity),
+        }
+        if min(ends.values()) < clock.now():
             return [certificates([], ends)]
         api, readiness, missed = self._first_to_answer(authority, identity)
         failing = re.findall(r"(?m)^\[-\]([\w/.-]{1,80})", readiness[1])
@@ -90,7 +93,7 @@ class Monitor:
     def _first_to_answer(
         self, authority: str, identity: str
     ) -> tuple[KubernetesApi, tuple[int, str], str]:
-        """The API, its answer about readiness, and what was wrong with api_address, if anything."""
+        """Return an API that answers, its readiness, and the error of api_address, if any."""
         cluster = self._cluster
         port = urlsplit(cluster.api_address).port
         masters = [f"https://{address}:{port}" for address in cluster.master_addresses or ()]
@@ -105,7 +108,7 @@ class Monitor:
 
 
 def of_nodes(nodes: Sequence[Document], wanted: Mapping[str, int]) -> Iterator[Finding]:
-    """`wanted` has the size of each group. The form NAME.Ready is the one Magnum has always had."""
+    """Yield NAME.Ready for each node, as Magnum does, and each group below its `wanted` size."""
     for node in nodes:
         conditions = node.get("status", {}).get("conditions") or ()
         ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
@@ -121,14 +124,14 @@ def certificates(nodes: Sequence[Document], others: Mapping[str, datetime.dateti
     for metadata in (node["metadata"] for node in nodes):
         with contextlib.suppress(KeyError, ValueError):
             text = metadata["annotations"][EXPIRY]
-            ends[f"one on {metadata['name']}"] = datetime.datetime.strptime(
+            ends[f"a certificate on {metadata['name']}"] = datetime.datetime.strptime(
                 text, "%Y-%m-%dT%H:%M:%S%z"
             )
     whose, end = min(ends.items(), key=lambda item: item[1])
     return Finding(
         "certificates",
-        f"first to expire: {whose}, at {end:%Y-%m-%d %H:%M} UTC",
-        end > now() + WARNING,
+        f"earliest expiry: {whose}, at {end:%Y-%m-%d %H:%M} UTC",
+        end > clock.now() + WARNING,
     )
 
 

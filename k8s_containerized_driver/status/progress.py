@@ -1,4 +1,4 @@
-"""How far a create or an upgrade has come. A look costs Heat only what is new since the last."""
+"""How far a create or an upgrade has come. Each poll reads only the new events."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass, field
 
 from k8s_containerized_driver.clients.heat import Heat, StackState
-from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.rendering.stacks import jobs, member_list
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.status import failures
@@ -20,12 +19,12 @@ NODE_JOB = re.compile(r"(master|worker)s_\d+")
 class _Seen:
     marker: str | None = None
     statuses: dict[str, str] = field(default_factory=dict)
-    # Each is looked up once.
+    # These three are looked up once.
     masters: list[str] | None = None
     minions: str | None = None
     types: dict[str, str] | None = None
 
-    def catch_up(self, heat: Heat, stack_path: str) -> dict[str, str]:
+    def refresh(self, heat: Heat, stack_path: str) -> dict[str, str]:
         events = heat.events(stack_path, self.marker)
         self.statuses = self.statuses | {each.resource: each.status for each in events}
         # The last second is read again, since its events may be committed out of order.
@@ -36,20 +35,20 @@ class _Seen:
 
 @functools.lru_cache(maxsize=1000)
 def _seen(stack_id: str) -> _Seen:
-    """A conductor that has forgotten a stack reads its events from the start."""
+    """Return what has been read of a stack's events. After a restart they are all read again."""
     return _Seen()
 
 
-def of_create(heat: Heat, stack: StackState) -> str:
+def of_create(heat: Heat, stack: StackState, workers: int) -> str:
     seen = _seen(stack.id)
-    own = seen.catch_up(heat, stack.path)
+    own = seen.refresh(heat, stack.path)
     if seen.masters is None:
         seen.masters = [
             n for n in heat.template(stack)["resources"] if failures.master_of(stack, n)
         ]
     if not seen.minions and own.get("kube_minions"):
         seen.minions = _minions_path(heat, stack)
-    members = _seen(seen.minions).catch_up(heat, seen.minions) if seen.minions else {}
+    members = _seen(seen.minions).refresh(heat, seen.minions) if seen.minions else {}
     nodes, others = {}, []
     for name, status in own.items():
         if master := failures.master_of(stack, name):
@@ -59,7 +58,7 @@ def of_create(heat: Heat, stack: StackState) -> str:
     nodes = dict(sorted(nodes.items()))
     for index in sorted(map(int, filter(member_list.is_member, members))):
         nodes[names.worker(stack.name, index)] = members[str(index)]
-    total = records.read(records.GroupState, stack.parameters).count + len(seen.masters)
+    total = workers + len(seen.masters)
     awaited = [name for name, status in nodes.items() if status == BUSY] + sorted(others)
     waiting = f" Waiting for {failures.listed(awaited)}." if awaited else ""
     return f"{list(nodes.values()).count(DONE)} of {total} nodes are ready.{waiting}"
@@ -71,13 +70,13 @@ def of_upgrade(heat: Heat, stack: StackState) -> str:
         # Heat keeps only so many events, and it lists only the resources that it has stored so far.
         seen.statuses = {each.name: each.status for each in heat.resources(stack)}
         seen.types = {n: each["type"] for n, each in heat.template(stack)["resources"].items()}
-    statuses = seen.catch_up(heat, stack.path)
+    statuses = seen.refresh(heat, stack.path)
     parts = (name.partition(jobs.ON) for name in sorted(seen.types))
     deployments = [(job, node) for job, _, node in parts if node]
     nodes = [statuses.get(job) for job, _ in deployments if NODE_JOB.fullmatch(job)]
     stages = [statuses.get(job) for job, kind in seen.types.items() if kind == failures.WAIT]
     awaited = [node for job, node in deployments if statuses.get(job) == BUSY]
-    at_work = f" At work: {failures.listed(awaited)}." if awaited else ""
+    at_work = f" In progress: {failures.listed(awaited)}." if awaited else ""
     return (
         f"Upgrading: {nodes.count(DONE)} of {len(nodes)} nodes and "
         f"{stages.count(DONE)} of {len(stages)} stages are done.{at_work}"

@@ -12,7 +12,6 @@ from k8s_containerized_driver.cli.preflight import as_a_node
 from k8s_containerized_driver.cli.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
-from k8s_containerized_driver.clients.heat import Heat
 from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
 
 # Each with something that it lists.
@@ -27,7 +26,7 @@ def for_conductor(cloud: Cloud) -> Findings:
         try:
             url = cloud.url(service, interface)
             if service == "orchestration":
-                Heat(cloud.session).of_cluster("check", cloud.token.project_id)
+                magnum_api.heat(cloud.session).of_cluster("check", cloud.token.project_id)
             elif not cloud.lists(service, kind):
                 problems.append(Finding(FAIL, f"{service} lists no {kind} at {url}.", remedy))
         except Refused as error:

@@ -50,14 +50,14 @@ def stack(service: Any) -> Findings:
     except exceptions.ClientException as error:
         yield Finding(FAIL, f"The OS_* variables do not log in: {error}", "Correct or unset them.")
         return
-    heat = Heat(tenant or service)
+    heat = magnum_api.heat(tenant or service)
     try:
         with _probe(heat) as made:
             _report(heat, made, service)
             visible = False
             # Heat hides the stack from one that is no admin, and refuses one that is no reader.
             with contextlib.suppress(DriverError):
-                visible = Heat(service).get(made.id) is not None
+                visible = magnum_api.heat(service).get(made.id) is not None
     except DriverError as error:
         yield Finding(FAIL, f"A test stack failed. {error}", REMEDY)
         return
@@ -112,7 +112,7 @@ def _report(heat: Heat, made: StackState, service: Any) -> None:
         **{name: login[name] for name in ("user_id", "password", "project_id")},
     )
     node = sessions.Session(plugin, verify=service.verify, timeout=SECONDS)
-    Heat(node).signal(made, "handle", {"id": "check", "status": "SUCCESS"})
+    magnum_api.heat(node).signal(made, "handle", {"id": "check", "status": "SUCCESS"})
     _wait(heat, made.id, lambda stack: stack.state == "COMPLETE")
 
 

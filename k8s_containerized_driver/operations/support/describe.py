@@ -1,11 +1,9 @@
-"""From Magnum's objects, the operator's options and the cloud to a ClusterSpec."""
+"""Describing a cluster from Magnum's objects, the operator's options and the cloud."""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-from collections.abc import Collection, Mapping
-from ipaddress import IPv4Network
+from collections.abc import Mapping
 from pathlib import Path
 
 from cryptography import x509
@@ -15,11 +13,8 @@ from k8s_containerized_driver import conf
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cinder import CINDER_TYPES
 from k8s_containerized_driver.clients.cloud import Cloud
-from k8s_containerized_driver.clients.heat import StackState
 from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate, NodeGroup
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.rendering import records
-from k8s_containerized_driver.rendering.node import definitions
 from k8s_containerized_driver.spec import cluster as spec
 from k8s_containerized_driver.spec import (
     label_parsing,
@@ -28,20 +23,24 @@ from k8s_containerized_driver.spec import (
     proxy,
     template_fields,
 )
-from k8s_containerized_driver.spec.labels import DECLARED, Labels
+from k8s_containerized_driver.spec.labels import Labels
 
 
-def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> spec.ClusterSpec:
+def new_cluster(
+    cloud: Cloud, cluster: Cluster, timeout_minutes: int | None
+) -> tuple[spec.ClusterSpec, dict[str, str]]:
+    """Return the spec, and the labels that it was parsed from."""
     template = cluster.cluster_template
     warnings = template_fields.check(template.as_dict())
     given = label_parsing.of_cluster(cluster.labels or {}, template.labels or {})
     parsed = parse_labels(given, template.labels)
     load_balancer = cluster.master_lb_enabled and _uses_octavia(cloud, parsed.labels)
     if cluster.floating_ip_enabled and not load_balancer:
-        parsed = parse_labels(label_parsing.without_horizons_private_api(given), template.labels)
+        given = label_parsing.without_horizons_private_api(given)
+        parsed = parse_labels(given, template.labels)
     external = template.external_network_id
     masters, workers = (
-        _group(group, cloud.glance.bootable(group.image_id).id)
+        node_group(group, cloud.glance.bootable(group.image_id).id)
         for group in (cluster.default_ng_master, cluster.default_ng_worker)
     )
     if cluster.master_lb_enabled and not load_balancer and parsed.labels.octavia_enabled is None:
@@ -57,7 +56,7 @@ def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> 
     dns_servers = template_fields.dns_nameservers(template.dns_nameserver)
     if not existing and len(dns_servers) > spec.MAX_DNS_SERVERS:
         warnings += (f"Only the template's first {spec.MAX_DNS_SERVERS} DNS servers are used.",)
-    return spec.ClusterSpec(
+    described = spec.ClusterSpec(
         uuid=cluster.uuid,
         project_id=cluster.project_id,
         name=cluster.name or "",
@@ -71,83 +70,20 @@ def new_cluster(cloud: Cloud, cluster: Cluster, timeout_minutes: int | None) -> 
         ),
         masters=masters,
         workers=workers,
-        site=_site(cloud, template),
+        site=site(cloud, template),
         ssh_keys=cloud.nova.ssh_keys(cluster.keypair),
         api_port=template.apiserver_port or spec.DEFAULT_API_PORT,
         timeout_minutes=timeout_minutes or spec.DEFAULT_TIMEOUT_MINUTES,
         warnings=parsed.warnings + warnings,
         load_balancer=bool(load_balancer),
     )
-
-
-def running_cluster(
-    cloud: Cloud,
-    cluster: Cluster,
-    stack: StackState,
-    group: NodeGroup,
-    labels: Mapping[str, str],
-    template: ClusterTemplate | None = None,
-) -> spec.ClusterSpec:
-    """For an operation on one group of workers. Its image is as Magnum has it, perhaps a name."""
-    shape, given = records.read(records.Shape, stack.parameters), stack.parameters
-    template = template or cluster.cluster_template
-    # An empty value also keeps out a default that the operator has set since.
-    fixed = shape.fixed_labels
-    defaults = {name: text for name, text in _label_defaults().items() if name not in fixed}
-    stored = {**label_parsing.tidy(labels), **fixed}
-    parsed = label_parsing.parse(stored, None, defaults, DECLARED, stored)
-    subnet = given.get("subnet")
-    existing = (
-        spec.Subnet(subnet, given["network"], IPv4Network(shape.node_range)) if subnet else None
-    )
-    others = [
-        each for each in cluster.nodegroups if each.role != "master" and each.uuid != group.uuid
-    ]
-    masters = cluster.default_ng_master
-    return spec.ClusterSpec(
-        uuid=cluster.uuid,
-        project_id=cluster.project_id,
-        name=cluster.name or "",
-        os_distro=template.cluster_distro,
-        labels=parsed.labels,
-        network=spec.Network(given["external_network"] or None, existing, (), shape.floating_ips),
-        masters=_group(masters, masters.image_id),
-        workers=_group(group, group.image_id),
-        site=_site(cloud, template),
-        ssh_keys=tuple(shape.ssh_keys),
-        api_port=shape.api_port,
-        timeout_minutes=cluster.create_timeout or spec.DEFAULT_TIMEOUT_MINUTES,
-        warnings=parsed.warnings,
-        load_balancer=shape.load_balancer,
-        other_workers=sum(each.node_count for each in others if each.stack_id),
-    )
-
-
-def with_image(cloud: Cloud, described: spec.ClusterSpec) -> spec.ClusterSpec:
-    """For making servers: the workers' image by its ID, and one that this driver can boot."""
-    image = cloud.glance.bootable(described.workers.image)
-    return dataclasses.replace(
-        described,
-        workers=dataclasses.replace(described.workers, image=image.id),
-        os_distro=image.os_distro,
-    )
-
-
-def definition(described: spec.ClusterSpec) -> definitions.TemplateDefinition:
-    return definitions.for_distro(described.os_distro, conf.definitions())
+    return described, label_parsing.with_inherited(given, template.labels or {})
 
 
 def parse_labels(
-    given: Mapping[str, str],
-    parent: Mapping[str, str] | None = None,
-    in_use: Collection[str] = (),
-    stored: Mapping[str, str] | None = None,
+    given: Mapping[str, str], parent: Mapping[str, str] | None = None
 ) -> label_parsing.Parsed:
-    return label_parsing.parse(given, parent, _label_defaults(), in_use, stored)
-
-
-def _label_defaults() -> dict[str, str]:
-    return magnum_api.volume_defaults() | conf.label_defaults()
+    return label_parsing.parse(given, parent, magnum_api.label_defaults())
 
 
 def _uses_octavia(cloud: Cloud, labels: Labels) -> bool:
@@ -160,16 +96,16 @@ def _uses_octavia(cloud: Cloud, labels: Labels) -> bool:
 
 
 def _providers(cloud: Cloud) -> list[str]:
-    """Return none if Octavia does not list them for the caller."""
+    """Return Octavia's providers, or an empty list if the caller may not see them."""
     with contextlib.suppress(DriverError):
         return cloud.octavia.providers()
     return []
 
 
-def _group(group: NodeGroup, image: str) -> spec.Group:
+def node_group(group: NodeGroup, image: str) -> spec.Group:
     if not group.flavor_id:
         raise Refused(f"The node group {group.name} has no flavor.")
-    marks = magnum_api.node_marks(group)
+    own = magnum_api.labels_and_taints(group)
     return spec.Group(
         name=group.name or "",
         count=group.node_count,
@@ -177,12 +113,12 @@ def _group(group: NodeGroup, image: str) -> spec.Group:
         flavor=group.flavor_id,
         role=group.role or "worker",
         uuid=None if group.is_default else str(group.uuid),
-        node_labels=labels_and_taints.labels(marks.get("node_labels")),
-        node_taints=labels_and_taints.taints(marks.get("node_taints")),
+        node_labels=labels_and_taints.labels(own.get("node_labels")),
+        node_taints=labels_and_taints.taints(own.get("node_taints")),
     )
 
 
-def _site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
+def site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
     own = template_fields.insecure_registries(
         template.insecure_registry, "The template's insecure_registry"
     )
@@ -208,7 +144,7 @@ def insecure_registries() -> tuple[str, ...]:
 
 
 def ca_bundle() -> str:
-    """Only the certificates: such a file sometimes holds a key as well."""
+    """Return the certificates in the operator's CA file, without any key that it also holds."""
     group, name = conf.GROUP, "node_ca_file"
     if conf.read(name) is None:
         group, name = "drivers", "openstack_ca_file"

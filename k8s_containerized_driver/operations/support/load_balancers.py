@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-import time
 
+from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.magnum_api import Cluster
@@ -19,35 +19,35 @@ def of_cluster(cloud: Cloud, cluster: Cluster) -> list[LoadBalancer]:
     if not cloud.has_service(SERVICE):
         return []
     found = cloud.octavia.load_balancers(cluster.project_id)
-    return [each for each in found if _is_marked(each, "Kubernetes", cluster)]
+    return [each for each in found if _is_the_clusters(each, "Kubernetes", cluster)]
 
 
 def delete(cloud: Cloud, cluster: Cluster) -> None:
-    deadline = time.monotonic() + magnum_api.CONF.cluster.pre_delete_lb_timeout
+    deadline = clock.now().timestamp() + magnum_api.CONF.cluster.pre_delete_lb_timeout
     while left := of_cluster(cloud, cluster):
         for balancer in left:
             # Octavia refuses one that is in the middle of a change.
             if not balancer.provisioning_status.startswith("PENDING"):
                 _delete_floating_ips(cloud, cluster, balancer)
                 cloud.octavia.delete(balancer.id)
-        if time.monotonic() > deadline:
+        if clock.now().timestamp() > deadline:
             raise DriverError(
-                f"Octavia has not deleted the load balancer {left[0].id} of this cluster's, "
+                f"Octavia has not deleted the load balancer {left[0].id} of this cluster, "
                 f"which is {left[0].provisioning_status}. Ask again when it has gone."
             )
-        time.sleep(POLL_SECONDS)
+        clock.sleep(POLL_SECONDS)
 
 
 def _delete_floating_ips(cloud: Cloud, cluster: Cluster, balancer: LoadBalancer) -> None:
-    """One that the tenant brought has no mark, and stays."""
+    """Delete the floating IPs that the cloud controller made. The tenant's own stay."""
     if port := balancer.vip_port_id:
         for each in cloud.neutron.floating_ips(port):
-            if _is_marked(each, "Floating IP for Kubernetes", cluster):
+            if _is_the_clusters(each, "Floating IP for Kubernetes", cluster):
                 cloud.neutron.delete_floating_ip(each.id)
 
 
-def _is_marked(record: LoadBalancer | FloatingIp, start: str, cluster: Cluster) -> bool:
-    """As the cloud controller describes it. An admin is shown other projects' too."""
+def _is_the_clusters(record: LoadBalancer | FloatingIp, start: str, cluster: Cluster) -> bool:
+    """Return whether this cluster's cloud controller made it, by its description and project."""
     pattern = f"{start} .+ from cluster {cluster.uuid}(, .*)?"
     mine = record.project_id == cluster.project_id
     return mine and bool(re.fullmatch(pattern, record.description))

@@ -17,14 +17,15 @@ from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.calls import calling
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.magnum_api import Cluster
+from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.errors import DriverError, Refused, RolesNotAssigned
 from k8s_containerized_driver.rendering.node.cloud_config import Login, Logins
-from k8s_containerized_driver.spec import addons
+from k8s_containerized_driver.spec import addons, names
 from k8s_containerized_driver.spec.labels import Labels
 
 AUTOSCALERS_ROLE = "member"
 DESCRIPTION = "For a Kubernetes cluster's controllers. Magnum deletes it with the cluster."
-# Nobody is there to change its password, and a stranger's guesses must not lock it out.
+# Nobody can change the autoscaler's password, and a stranger's guesses must not lock it out.
 USER_OPTIONS = dict.fromkeys(
     (
         "ignore_change_password_upon_first_use",
@@ -42,16 +43,22 @@ def are_needed(labels: Labels) -> bool:
 
 
 def new_name(cluster_uuid: str) -> str:
-    return _stem(cluster_uuid) + secrets.token_hex(4)
+    return _name_prefix(cluster_uuid) + secrets.token_hex(4)
 
 
 def is_autoscaler(cloud: Cloud, cluster_uuid: str) -> bool:
-    """Whether the caller is."""
-    return bool(cloud.token.username.startswith(_stem(cluster_uuid)))
+    """Return whether the request comes from the cluster's autoscaler user."""
+    return bool(cloud.token.username.startswith(_name_prefix(cluster_uuid)))
+
+
+def owners(stacks: Stacks) -> list[str]:
+    """Return the users who may own one of the cluster's credentials."""
+    rotations = stacks.of_kind(names.CREDENTIAL)
+    return [stacks.cluster.user_id, *(each.parameters["owner"] for each in rotations)]
 
 
 def make(cloud: Cloud, labels: Labels, name: str) -> Logins:
-    """For the caller, and with no role that the caller lacks."""
+    """Make the logins. They belong to the caller, and have no role that the caller lacks."""
     if labels.auto_scaling_enabled and not conf.options().autoscaler_domain:
         raise Refused(
             "The label auto_scaling_enabled needs a Keystone user for the cluster, and the "
@@ -74,37 +81,37 @@ def revoked_on_failure(cluster: Cluster, owner: str, name: str) -> Iterator[None
         raise
 
 
-def revoke(cluster: Cluster, owners: Iterable[str], but: str = "", only: str = "") -> None:
-    """As the service user, since one member may not delete another's credential."""
+def revoke(cluster: Cluster, owners: Iterable[str], keep: str = "", only: str = "") -> None:
+    """Delete the logins, as the service user: a member may not delete another's credential."""
     admin = Cloud(magnum_api.service_session()).keystone
 
-    def goes(name: str) -> bool:
-        return name.startswith(only or _stem(cluster.uuid)) and name != but
+    def is_revoked(name: str) -> bool:
+        return name.startswith(only or _name_prefix(cluster.uuid)) and name != keep
 
     with calling("identity"):
         for owner in set(owners):
             # A user that has been deleted has taken its credentials along.
             with contextlib.suppress(exceptions.NotFound):
                 for each in admin.application_credentials.list(user=owner):
-                    if goes(each.name):
+                    if is_revoked(each.name):
                         admin.application_credentials.delete(each.id, user=owner)
-        # By their role too, since the operator may have named another domain since.
+        # Find users by their role too, because the operator may have changed autoscaler_domain.
         roles = admin.role_assignments.list(project=cluster.project_id, include_names=True)
         users = {each.user["id"]: each.user["name"] for each in roles if "user" in each.to_dict()}
         name = conf.options().autoscaler_domain
         for domain in admin.domains.list(name=name) if name else ():
-            listed = admin.users.list(domain=domain, name__startswith=_stem(cluster.uuid))
+            listed = admin.users.list(domain=domain, name__startswith=_name_prefix(cluster.uuid))
             users |= {user.id: user.name for user in listed}
-        for user_id in (user_id for user_id, name in users.items() if goes(name)):
+        for user_id in (user_id for user_id, name in users.items() if is_revoked(name)):
             with contextlib.suppress(exceptions.NotFound):
                 admin.users.delete(user_id)
 
 
-def _stem(cluster_uuid: str) -> str:
+def _name_prefix(cluster_uuid: str) -> str:
     return f"k8s-containerized-{cluster_uuid}-"
 
 
-def _held(cloud: Cloud, wanted: list[str]) -> list[str]:
+def _callers_roles(cloud: Cloud, wanted: list[str]) -> list[str]:
     held = [name for name in cloud.token.role_names if name.lower() in map(str.lower, wanted)]
     if not held:
         raise Refused(f"The add-ons need the role {' or '.join(wanted)}, which you do not have.")
@@ -117,7 +124,9 @@ def _application_credential(cloud: Cloud, name: str) -> Login:
             name,
             user=cloud.token.user_id,
             description=DESCRIPTION,
-            roles=[{"name": role} for role in _held(cloud, conf.options().credential_roles)],
+            roles=[
+                {"name": role} for role in _callers_roles(cloud, conf.options().credential_roles)
+            ],
         )
     except exceptions.BadRequest:
         if not cloud.token.is_federated:
@@ -127,11 +136,11 @@ def _application_credential(cloud: Cloud, name: str) -> Login:
 
 
 def _user(cloud: Cloud, name: str) -> Login:
-    (role_name,) = _held(cloud, [AUTOSCALERS_ROLE])
+    (role_name,) = _callers_roles(cloud, [AUTOSCALERS_ROLE])
     admin = Cloud(magnum_api.service_session()).keystone
     if not (domains := admin.domains.list(name=conf.options().autoscaler_domain)):
         raise Refused("The operator's option autoscaler_domain names no domain of Keystone's.")
-    # The ending is for a cloud that wants every kind of character.
+    # The suffix satisfies a password policy that asks for every kind of character.
     password = secrets.token_urlsafe(32) + "aA1-"
     user = admin.users.create(
         name,

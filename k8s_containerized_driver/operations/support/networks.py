@@ -8,7 +8,7 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 
 def check(cloud: Cloud, spec: ClusterSpec) -> None:
-    """For a new cluster."""
+    """Check the networks of a new cluster."""
     check_port_security(cloud, spec)
     if spec.network.existing or not spec.network.external_id:
         return

@@ -39,13 +39,13 @@ def fit_group(cloud: Cloud, spec: ClusterSpec) -> ClusterSpec:
 def fit_workers(
     cloud: Cloud, spec: ClusterSpec, count: int, server_group_id: str | None, replacing: bool
 ) -> ClusterSpec:
-    """For `count` more workers in a group that exists."""
+    """Check the quotas for `count` more workers in a group that exists."""
     needs = usage.of_workers(spec, count, _flavors(cloud, spec, spec.workers.flavor))
     return _fit(cloud, spec, needs, server_group_id, REPLACING if replacing else REMEDY)
 
 
 def fit_server_group(cloud: Cloud, spec: ClusterSpec, server_group_id: str | None) -> ClusterSpec:
-    """For more workers, without refusing any."""
+    """Find the room in the server group, and refuse nothing."""
     return _fit(cloud, spec, {}, server_group_id)
 
 

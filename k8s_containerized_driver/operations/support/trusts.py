@@ -1,4 +1,4 @@
-"""Whether Heat can make a trust for the caller, as it must for every stack."""
+"""Checking that Heat can make a trust for the caller, as it must for every stack."""
 
 from __future__ import annotations
 

@@ -16,9 +16,8 @@ from k8s_containerized_driver.rendering.node.services import exports
 from k8s_containerized_driver.rendering.node.services import service as s
 from k8s_containerized_driver.spec import addons, images, releases
 from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.record import FORMAT_VERSION
 
-# Of the stack and of the node. docs/formats.rst says what it stands for.
-FORMAT_VERSION = 1
 WAIT_HANDLE = "wait_handle"
 COMMENT_LINE = re.compile(r"^ *#( .*)?$", re.MULTILINE)
 

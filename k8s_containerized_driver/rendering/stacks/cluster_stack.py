@@ -5,8 +5,8 @@ from __future__ import annotations
 import datetime
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import archive, assets, records
-from k8s_containerized_driver.rendering.node import bundle, cloud_config, credentials, roles
+from k8s_containerized_driver.rendering import archive, assets
+from k8s_containerized_driver.rendering.node import cloud_config, credentials, roles
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
 from k8s_containerized_driver.rendering.stacks import firewall, member_list, ports
 from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
@@ -64,9 +64,6 @@ def render(
 
 def _parameters(spec: ClusterSpec) -> dict[str, object]:
     parameters: dict[str, object] = {
-        "format_version": bundle.FORMAT_VERSION,
-        **records.as_parameters(records.Shape.of(spec), records.GroupState.of(spec)),
-        "warnings": " ".join(spec.warnings),
         "external_network": spec.network.external_id or "",
         "affinity_policy": spec.site.affinity_policy,
     }

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 TEMPLATE_VERSION = "wallaby"
+# The parameter revision_N holds the ID of the request that wrote a stack's Nth revision.
+REVISION = "revision_"
 
 
 @dataclass(frozen=True)
@@ -15,5 +17,5 @@ class Stack:
     template: str = field(repr=False)
     files: Mapping[str, str] = field(repr=False, default_factory=dict)
     parameters: Mapping[str, object] = field(repr=False, default_factory=dict)
-    # By role, for people to read.
+    # Sample user data by role, for people to read.
     example_user_data: Mapping[str, str] = field(repr=False, default_factory=dict)

@@ -1,0 +1,211 @@
+"""One request while a conductor works on it: its place in the queue, its waits and its result."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from oslo_log import log
+
+from k8s_containerized_driver import clock
+from k8s_containerized_driver.clients import magnum_api, reasons
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.heat import Heat, Unanswered
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context
+from k8s_containerized_driver.clients.stacks import Stacks, stack_name
+from k8s_containerized_driver.coordination import store
+from k8s_containerized_driver.coordination.queue import LEASE_SECONDS, Queue, Request
+from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.spec import names
+
+LOG = log.getLogger(__name__)
+RENEW_SECONDS = 10
+POLL_SECONDS = 2
+# A request waits this long for earlier ones, unless its token expires first.
+WAIT_SECONDS = 2 * 3600
+# A waiting request fails if Heat gives no answer for this long.
+OUTAGE_SECONDS = 120
+
+
+class Dropped(Refused):
+    def __init__(self) -> None:
+        super().__init__("The cluster or node group is being deleted, so the request is dropped.")
+
+
+class Operation:
+    def __init__(self, context: Context, cluster: Cluster, request: Request) -> None:
+        self.context, self.cluster, self.request = context, cluster, request
+        # The final status shows these.
+        self.warnings: list[str] = []
+
+    @functools.cached_property
+    def cloud(self) -> Cloud:
+        """The cloud, with the user's token."""
+        return Cloud(magnum_api.session(self.context))
+
+    @functools.cached_property
+    def heat(self) -> Heat:
+        return magnum_api.heat(self.cloud.session)
+
+    def log(self, text: str) -> None:
+        LOG.info("Cluster %s, request %s: %s", self.cluster.uuid, self.request.id, text)
+
+    def queue(self) -> Queue:
+        """Return the queue. Raise if the request may no longer change anything."""
+        with store.transaction(self.cluster.uuid) as stored:
+            self._check(stored)
+            return stored.queue
+
+    def wait_until(
+        self,
+        what: str,
+        condition: Callable[[], object],
+        seconds: float = WAIT_SECONDS,
+        interval: float = POLL_SECONDS,
+    ) -> None:
+        start = answered = _now()
+        while True:
+            self.queue()
+            try:
+                if condition():
+                    return
+                answered = _now()
+            except Unanswered:
+                if _now() - answered > min(seconds, OUTAGE_SECONDS):
+                    raise
+            if answered - start > seconds:
+                raise Refused(f"Waited {seconds:.0f} s for {what}. Ask again later.")
+            clock.sleep(interval)
+
+    def wait_for_turn(self, seconds: float = WAIT_SECONDS) -> Stacks:
+        """Wait for the lock, and for Heat to finish the work that the request must follow."""
+        self.wait_until("an earlier request or change to end", self._has_turn, seconds)
+        return self.stacks()
+
+    def is_heat_idle(self, stack_names: Collection[str]) -> bool:
+        """Return whether Heat is building neither these stacks nor an upgrade."""
+        return not any(
+            self.heat.is_at_work(each)
+            for each in self.heat.of_cluster(self.cluster.uuid, self.cluster.project_id)
+            if each.action != "DELETE" and (each.name in stack_names or names.UPGRADE in each.name)
+        )
+
+    def stacks(self) -> Stacks:
+        with store.transaction(self.cluster.uuid) as stored:
+            cluster = self._check(stored)
+            groups = cluster.nodegroups
+        return Stacks.read(self.heat, cluster, groups, magnum_api.label_defaults())
+
+    def before_writing(self) -> None:
+        """Confirm that the request may still change a stack, and let the status show it."""
+        with store.transaction(self.cluster.uuid) as stored:
+            self._check(stored)
+            stored.queue = stored.queue.change(self.request.id, sent=True, **self._notes())
+            # From here on, the result of an upgrade goes to the status and not to the client.
+            if self.request.synchronous and self.request.groups:
+                stored.queue = stored.queue.change(self.request.id, synchronous=False)
+                _show_in_progress(stored, self.request, {})
+
+    def _has_turn(self) -> bool:
+        if not self.queue().holds_lock(self.request, _now()):
+            return False
+        if self.request.action == "DELETE":
+            return True
+        groups = (each for each in self.cluster.nodegroups if each.uuid in self.request.groups)
+        return self.is_heat_idle({stack_name(self.cluster, each) for each in groups})
+
+    def _notes(self) -> dict[str, str]:
+        return {"warnings": reasons.tidy(" ".join(self.warnings))}
+
+    def _check(self, stored: store.Transaction) -> Cluster:
+        if not stored.cluster or stored.queue.is_overridden(self.request):
+            raise Dropped
+        if not {each.uuid for each in stored.cluster.nodegroups}.issuperset(self.request.groups):
+            raise Dropped
+        own = stored.queue.get(self.request.id)
+        if own and own.failure:
+            raise Refused(own.failure)
+        if not own or not own.is_pending(_now()):
+            raise DriverError(
+                f"The conductor stalled for over {LEASE_SECONDS} s, so it lost the cluster's lock. "
+                "Ask again."
+            )
+        return stored.cluster
+
+    def _renew(self) -> None:
+        try:
+            with store.transaction(self.cluster.uuid) as stored:
+                # A lease that has run out stays out: another request may have the lock by now.
+                if (own := stored.queue.get(self.request.id)) and own.is_pending(_now()):
+                    stored.queue = stored.queue.change(own.id, lease_end=_now() + LEASE_SECONDS)
+        except Exception:  # the next renewal is still in time
+            LOG.exception("Cluster %s: could not renew a request's lease", self.cluster.uuid)
+
+    def _finish(self, failure: str) -> bool:
+        """Store the result. Return whether the client is still waiting for it."""
+        with store.transaction(self.cluster.uuid) as stored:
+            own = stored.queue.get(self.request.id) or self.request
+            result = {"failure": reasons.tidy(failure), "reported": False, **self._notes()}
+            changed = stored.queue.change(own.id, finished=True, lease_end=_now(), **result)
+            stored.queue = changed.trimmed(_now())
+            return own.synchronous
+
+
+@contextlib.contextmanager
+def accept(
+    context: Context, cluster: Cluster, request: Request, **group_fields: Any
+) -> Iterator[Operation]:
+    """Queue the request, and store the block's error as its result.
+
+    The error is raised only to a client that is waiting. For any other request Magnum would write
+    FAILED over a delete or another request, and stop polling. `group_fields` are saved in the
+    request's node group, in the order of the queue.
+    """
+    operation = Operation(context, cluster, request)
+    operation.log(f"Received the {request.summary}.")
+    with store.transaction(cluster.uuid) as stored:
+        if not stored.queue.has_room_for(request, _now()):
+            failure = "Too many requests are waiting, or this one names too many nodes. Ask again."
+            request = dataclasses.replace(request, nodes_to_remove=[], failure=failure)
+        stored.queue = stored.queue.add(request, _now())
+        if not request.synchronous:
+            _show_in_progress(stored, request, group_fields)
+    try:
+        with clock.every(RENEW_SECONDS, operation._renew):
+            yield operation
+    except Exception as error:
+        if isinstance(error, DriverError):
+            failure = str(error)
+            LOG.warning("Cluster %s, request %s: %s", cluster.uuid, request.id, failure)
+        else:
+            failure = "The driver had an internal error. The conductor's log has the details."
+            LOG.exception("Cluster %s, request %s: %s", cluster.uuid, request.id, failure)
+        if operation._finish("" if isinstance(error, Dropped) else failure):
+            raise Refused(failure) from None
+    else:
+        operation._finish("")
+        operation.log(f"The conductor has done its part of the {request.summary}.")
+
+
+def _show_in_progress(
+    stored: store.Transaction, request: Request, group_fields: dict[str, Any]
+) -> None:
+    """Magnum polls a cluster only while its status is in progress."""
+    if not (cluster := stored.cluster):
+        return
+    action = request.action if request.exclusive else "UPDATE"
+    action = "DELETE" if stored.queue.delete_of(None) else action
+    cluster.status, cluster.status_reason = f"{action}_IN_PROGRESS", None
+    cluster.save()
+    for group in cluster.nodegroups:
+        if group.uuid in request.groups:
+            action = "DELETE" if stored.queue.delete_of(group.uuid) else request.action
+            group.update({"status": f"{action}_IN_PROGRESS", "status_reason": None, **group_fields})
+            group.save()
+
+
+def _now() -> float:
+    return clock.now().timestamp()

@@ -1,0 +1,137 @@
+"""A cluster's queue of requests, as immutable data.
+
+The queue is also the lock: a request holds the lock of its node groups while no earlier request
+for them is pending. A request is pending for as long as its conductor renews its lease.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+LEASE_SECONDS = 60
+# The queue is stored in a column of 64 kB, and results take the rest.
+MAX_PENDING_BYTES = 20000
+MAX_RESULTS = 8
+MAX_NODES_IN_RESULT = 10
+
+
+@dataclass(frozen=True)
+class Request:
+    # CREATE, UPDATE or DELETE, as in Magnum's statuses.
+    action: str
+    # For people, such as "resize of the node group gpu to 3".
+    summary: str
+    # The UUIDs of the node groups whose status shows the request.
+    groups: list[str]
+    # Whether the request locks the whole cluster, and not only those groups.
+    exclusive: bool = False
+    # Whether the client waits for the answer. Until that ends, no status shows the request.
+    synchronous: bool = False
+    nodes_to_remove: list[str] = field(default_factory=list)
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    # In seconds since the epoch. For a finished request, the time at which it finished.
+    lease_end: float = 0
+    finished: bool = False
+    # Whether the request got as far as asking Heat for a change.
+    sent: bool = False
+    failure: str = ""
+    warnings: str = ""
+    # Whether Magnum's status has shown the result.
+    reported: bool = False
+
+    def is_pending(self, now: float) -> bool:
+        return not self.finished and now < self.lease_end
+
+    def conflicts_with(self, other: Request) -> bool:
+        return self.exclusive or other.exclusive or bool(set(self.groups) & set(other.groups))
+
+
+@dataclass(frozen=True)
+class Queue:
+    # In order of arrival.
+    requests: tuple[Request, ...] = ()
+    # Rises with each change but the renewal of a lease, so a slow poll can tell that it is stale.
+    serial: int = 0
+
+    def get(self, request_id: str) -> Request | None:
+        return next((each for each in self.requests if each.id == request_id), None)
+
+    def delete_of(self, group: str | None) -> Request | None:
+        """Return the latest delete of that node group, or with None, of the cluster."""
+        groups = [group] if group else []
+        deletes = (each for each in reversed(self.requests) if each.action == "DELETE")
+        return next((each for each in deletes if each.groups == groups), None)
+
+    def is_overridden(self, request: Request) -> bool:
+        """Return whether a delete, earlier or later, leaves the request nothing to do."""
+        deletes = (self.delete_of(group) for group in (None, *request.groups))
+        return any(each and each.id != request.id for each in deletes)
+
+    def holds_lock(self, request: Request, now: float) -> bool:
+        for each in self.requests:
+            if each.id == request.id:
+                return each.is_pending(now)
+            if each.is_pending(now) and each.conflicts_with(request):
+                return False
+        return False
+
+    def has_room_for(self, request: Request, now: float) -> bool:
+        pending = [each for each in self.requests if each.is_pending(now)]
+        size = len(Queue((*pending, request)).to_json())
+        return request.action == "DELETE" or size <= MAX_PENDING_BYTES
+
+    def add(self, request: Request, now: float) -> Queue:
+        """Append the request, and forget the results that nobody needs any more.
+
+        A result stays until it has been reported, so an overlapping request does not erase it.
+        A delete stays even then, so that no later request can undo it.
+        """
+
+        def stays(each: Request) -> bool:
+            if each.action == "DELETE":
+                return (request.action, request.groups) != (each.action, each.groups)
+            return not each.synchronous and (request.synchronous or not each.reported)
+
+        kept = [each for each in self.requests if each.is_pending(now) or stays(each)]
+        leased = dataclasses.replace(request, lease_end=now + LEASE_SECONDS)
+        return Queue((*kept, leased), self.serial + 1).trimmed(now)
+
+    def trimmed(self, now: float) -> Queue:
+        """Keep the results within their limits. Plain successes go first, and then the oldest."""
+        results = [r for r in self.requests if not r.is_pending(now) and r.action != "DELETE"]
+        results.sort(key=lambda each: bool(each.failure or each.exclusive or not each.finished))
+        kept = (
+            dataclasses.replace(each, nodes_to_remove=each.nodes_to_remove[:MAX_NODES_IN_RESULT])
+            if each in results
+            else each
+            for each in self.requests
+            if each not in results[:-MAX_RESULTS]
+        )
+        return Queue(tuple(kept), self.serial)
+
+    def change(self, request_id: str, **fields: Any) -> Queue:
+        changed = tuple(
+            dataclasses.replace(each, **fields) if each.id == request_id else each
+            for each in self.requests
+        )
+        return Queue(changed, self.serial + (fields.keys() != {"lease_end"}))
+
+    def reported(self, existing_groups: set[str]) -> Queue:
+        """Return the queue once a final status has shown its results."""
+        kept = (each for each in self.requests if existing_groups.issuperset(each.groups))
+        shown = tuple(dataclasses.replace(each, reported=not each.synchronous) for each in kept)
+        return Queue(shown, self.serial + 1)
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Queue:
+        """Fields that a newer driver has added are ignored."""
+        stored, known = json.loads(text), {each.name for each in dataclasses.fields(Request)}
+        requests = ({name: each[name] for name in known & set(each)} for each in stored["requests"])
+        return cls(tuple(Request(**fields) for fields in requests), stored["serial"])

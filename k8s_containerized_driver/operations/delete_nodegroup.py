@@ -1,0 +1,33 @@
+"""Deleting a node group: a resize to zero, which drains the nodes, and then the stack's delete."""
+
+from __future__ import annotations
+
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.coordination.operation import Dropped, Operation, accept
+from k8s_containerized_driver.coordination.queue import Request
+from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.operations import resize, rollout
+from k8s_containerized_driver.spec.plan import Teardown
+
+
+def delete_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> None:
+    request = Request("DELETE", f"delete of the node group {group.name}", [group.uuid])
+    with accept(context, cluster, request) as operation:
+        if not (stack := operation.wait_for_turn().of_group(group.uuid)):
+            return
+        if stack.action != "DELETE":
+            try:
+                if stack.is_busy:
+                    operation.heat.cancel(stack)
+                _wait_until_idle(operation, stack.name)
+                resize.change_group(operation, group.uuid, resize.Change(count=0))
+                _wait_until_idle(operation, stack.name)
+            except Dropped:
+                raise
+            except DriverError as error:
+                operation.log(f"The node group is deleted without a drain. {error}")
+        rollout.tear_down(operation, Teardown([[stack.name]]))
+
+
+def _wait_until_idle(operation: Operation, stack_name: str) -> None:
+    operation.wait_until("Heat to be idle", lambda: operation.is_heat_idle([stack_name]))

@@ -1,0 +1,166 @@
+"""The one rollout: it checks a plan against the cloud, and hands the plan to Heat."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Sequence
+
+from k8s_containerized_driver import clock, conf
+from k8s_containerized_driver.clients import magnum_api
+from k8s_containerized_driver.clients.heat import StackState
+from k8s_containerized_driver.clients.inventory import Workers
+from k8s_containerized_driver.clients.stacks import Stacks
+from k8s_containerized_driver.coordination.operation import Operation
+from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.operations.support import logins, networks, quotas, trusts
+from k8s_containerized_driver.rendering.node import definitions
+from k8s_containerized_driver.rendering.stacks import rollout as rendering
+from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec.cluster import MAX_TIMEOUT_MINUTES, ClusterSpec
+from k8s_containerized_driver.spec.plan import Plan, Servers, Teardown
+from k8s_containerized_driver.status import failures
+
+# How long Heat may take to show that it has begun to delete a stack.
+BEGIN_SECONDS = 30
+
+
+def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | None = None) -> str:
+    """Start the plan in Heat, and return its stack's ID. An update needs the stack's `workers`."""
+    heat, cloud, cluster = operation.heat, operation.cloud, operation.cluster
+    operation.log(f"Planned to {plan.summary}.")
+    operation.warnings += plan.warnings
+    trusts.check(cloud)
+    inputs = rendering.Inputs(
+        request_id=operation.request.id,
+        now=clock.now(),
+        authorities=magnum_api.authorities(operation.context, cluster),
+        owner=operation.context.user_id,
+    )
+    current = stacks.by_name.get(plan.stack_name)
+    if current and workers and plan.servers:
+        revision = max(current.revisions, default=None)
+        existing = rendering.Existing(heat.template(current), workers.files, revision)
+        _check_images(operation, current, existing, workers, plan.servers.kept)
+        inputs = dataclasses.replace(inputs, existing=existing)
+    elif plan.servers and stacks.main:
+        placement = heat.outputs(stacks.main.id)["worker_placement"]
+        inputs = dataclasses.replace(inputs, placement=placement)
+    if plan.servers and (plan.servers.new or not current):
+        spec = _fit_servers(operation, plan, plan.servers, current, workers)
+        plan = dataclasses.replace(plan, spec=spec)
+        definition = definitions.for_distro(spec.os_distro, conf.definitions())
+        inputs = dataclasses.replace(inputs, definition=definition)
+
+    with contextlib.ExitStack() as on_failure:
+        if plan.login_name:
+            on_failure.enter_context(
+                logins.revoked_on_failure(cluster, inputs.owner, plan.login_name)
+            )
+            made = logins.make(cloud, plan.spec.labels, plan.login_name)
+            inputs = dataclasses.replace(inputs, logins=made)
+        stack = rendering.render(plan, inputs)
+        operation.before_writing()
+        if current and inputs.existing:
+            heat.update(current, stack)
+            return current.id
+        return heat.create(stack, cluster.uuid)
+
+
+def tear_down(operation: Operation, plan: Teardown) -> None:
+    """Delete the stacks. Each stage waits until those of the stage before it are gone."""
+    waiting_for: list[StackState] = []
+    for stage in plan.stages:
+        for stack in waiting_for:
+            _wait_until_deleted(operation, stack)
+        waiting_for = [each for name, each in operation.stacks().by_name.items() if name in stage]
+        for stack in waiting_for:
+            operation.log(f"Deleting the stack {stack.name}.")
+            operation.before_writing()
+            _begin_delete(operation, stack)
+
+
+def delete_finished_upgrades(operation: Operation, stacks: Stacks) -> None:
+    """Delete an upgrade's stack once neither the record nor a status needs it."""
+    for each in stacks.upgrades:
+        is_unreported = any(map(operation.queue().get, each.stack.revisions.values()))
+        if each.stack.has_ended and not is_unreported and not stacks.is_needed_by_record(each):
+            _begin_delete(operation, each.stack)
+
+
+def _begin_delete(operation: Operation, stack: StackState) -> None:
+    """Until Heat shows the delete, a poll would take the stack's last result for this one's."""
+    operation.heat.delete(stack.id)
+    if stack.action != "DELETE" or not stack.is_busy:
+        with contextlib.suppress(Refused):
+            operation.wait_until(
+                "Heat to begin",
+                lambda: _has_begun(operation.heat.get(stack.id), stack),
+                BEGIN_SECONDS,
+            )
+
+
+def _has_begun(now: StackState | None, before: StackState) -> bool:
+    return not now or (now.action == "DELETE" and now != before)
+
+
+def _wait_until_deleted(operation: Operation, stack: StackState) -> None:
+    def is_gone() -> bool:
+        found = operation.heat.get(stack.id)
+        if found and not found.is_deleted and found.has_ended:
+            raise DriverError(failures.explain(operation.heat, found))
+        return not found or found.is_deleted
+
+    operation.wait_until(f"Heat to delete the stack {stack.name}", is_gone)
+
+
+def _check_images(
+    operation: Operation,
+    stack: StackState,
+    existing: rendering.Existing,
+    workers: Workers,
+    kept: Sequence[int],
+) -> None:
+    """Heat looks up the image of every server at each update."""
+    users = {workers.images[index]: names.worker(stack.name, index) for index in kept}
+    if master := existing.template["resources"].get("kube_master_0"):
+        users[master["properties"]["image"]] = master["properties"]["name"]
+    for image, node in users.items():
+        if not operation.cloud.glance.is_active(image):
+            raise Refused(
+                f"The image {image}, which {node} was made from, is deleted or deactivated, and "
+                "Heat cannot update a stack without it. Have it restored, remove the workers that "
+                "use it, or add a node group."
+            )
+
+
+def _fit_servers(
+    operation: Operation,
+    plan: Plan,
+    servers: Servers,
+    current: StackState | None,
+    workers: Workers | None,
+) -> ClusterSpec:
+    """Check the image, the network and the quotas. Return the spec for the new servers."""
+    cloud, spec = operation.cloud, plan.spec
+    if servers.with_masters:
+        networks.check(cloud, spec)
+        return quotas.fit_cluster(cloud, spec)
+    networks.check_port_security(cloud, spec)
+    image = cloud.glance.bootable(spec.workers.image)
+    group = dataclasses.replace(spec.workers, image=image.id)
+    spec = dataclasses.replace(spec, workers=group, os_distro=image.os_distro)
+    if not current or not workers:
+        return quotas.fit_group(cloud, spec)
+    # The new servers' deadlines count from now, but they boot only after the first stage.
+    delay = max((job.timeout for job in plan.stages[0].jobs if job.blocks_next_stage), default=0)
+    minutes = min(spec.timeout_minutes + math.ceil(delay / 60), MAX_TIMEOUT_MINUTES)
+    # The server group has the policy that it was made with, whatever the option says now.
+    site = dataclasses.replace(spec.site, affinity_policy=current.parameters["affinity_policy"])
+    spec = dataclasses.replace(spec, site=site, timeout_minutes=minutes)
+    if logins.is_autoscaler(cloud, spec.uuid):
+        # The autoscaler never sees a refusal. It learns of a quota only from a worker that fails.
+        return quotas.fit_server_group(cloud, spec, workers.server_group_id)
+    count, replacing = len(servers.new), bool(servers.removed)
+    return quotas.fit_workers(cloud, spec, count, workers.server_group_id, replacing)

@@ -1,0 +1,184 @@
+"""A cluster's status as a pure function of an observation. In each table the first match wins."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from k8s_containerized_driver.coordination.queue import Request
+from k8s_containerized_driver.status.failures import listed
+from k8s_containerized_driver.status.observation import GroupSeen, Observation, StackSeen
+
+STOPPED = "The conductor stopped while it handled the request. Ask again."
+NEVER_ARRIVED = "Magnum took a request that never reached the driver. Ask again."
+UNSEEN = (
+    "Heat does not show the stack to Magnum. Either the stack was deleted, "
+    "or Magnum's service user lacks the admin role that Heat asks for."
+)
+WAITING = "The request is being prepared, or is waiting for an earlier one."
+RETRY_UPGRADE = "To try again, resize to the same count, and then upgrade."
+MAX_FAILURES_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Status:
+    action: str
+    # IN_PROGRESS, COMPLETE or FAILED
+    state: str
+    reason: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.action}_{self.state}"
+
+
+@dataclass(frozen=True)
+class Decision:
+    cluster: Status
+    # By UUID. A group that is not here keeps its status.
+    groups: Mapping[str, Status] = field(default_factory=dict)
+
+
+def decide(seen: Observation) -> Decision:
+    if seen.error:
+        return _without_heat(seen)
+    if seen.is_deleting:
+        return Decision(_of_delete(seen, seen.queue.delete_of(None), seen.stacks, seen.is_unseen))
+    groups = {each.uuid: of_group(seen, each) for each in seen.groups}
+    return Decision(_of_cluster(seen, groups), groups)
+
+
+def of_group(seen: Observation, group: GroupSeen) -> Status:
+    stack, upgrade, delete = group.stack, group.upgrade, seen.queue.delete_of(group.uuid)
+    action, _, state = group.status.partition("_")
+    unchanged = Status(action, state, group.reason)
+    if delete or (action == "DELETE" and not group.is_default):
+        return _of_delete(seen, delete, [stack] if stack else [], group.is_unseen)
+
+    action = (
+        "CREATE" if action == "CREATE" and (not stack or stack.action == "CREATE") else "UPDATE"
+    )
+    for each in (upgrade, stack):
+        if each and each.state == "IN_PROGRESS":
+            return Status(action, "IN_PROGRESS", each.reason or None)
+    if seen.pending(group.uuid):
+        return Status(action, "IN_PROGRESS", WAITING)
+
+    failures = _failures(seen, seen.requests(group.uuid))
+    if not stack or not group.record:
+        if failures:
+            return Status(action, "FAILED", _joined(failures))
+        if group.has_stack_id or stack:
+            return Status(action, "FAILED", UNSEEN)
+        is_arriving = group.is_recent and state == "IN_PROGRESS"
+        if is_arriving or state == "FAILED":
+            return unchanged
+        return Status(action, "FAILED", NEVER_ARRIVED)
+    if group.addresses is None:
+        # Other groups are busy, and nothing has been asked of this one since its last status.
+        return unchanged
+
+    is_explained = failures or any(each.warnings for each in seen.requests(group.uuid))
+    if group.count != group.record.count and not is_explained:
+        if group.is_recent:
+            return Status(action, "IN_PROGRESS")
+        failures.append(NEVER_ARRIVED)
+    if stack.state == "FAILED":
+        failures.append(stack.reason)
+    if upgrade and upgrade.state == "FAILED":
+        failures.append(f"The upgrade stopped. {upgrade.reason} {RETRY_UPGRADE}")
+    if group.missing:
+        remedy = "" if group.record.role == "master" else " A resize replaces a lost worker."
+        failures.append(f"Nova no longer has the server of {listed(group.missing)}.{remedy}")
+    return Status(action, "FAILED", _joined(failures)) if failures else Status(action, "COMPLETE")
+
+
+def _of_cluster(seen: Observation, groups: Mapping[str, Status]) -> Status:
+    is_created = seen.main and (seen.main.action != "CREATE" or seen.main.state == "COMPLETE")
+    was_created = any(each.is_default and each.status.startswith("UPDATE") for each in seen.groups)
+    is_update = (is_created or (was_created and not seen.main)) and seen.status.startswith("UPDATE")
+    action = "UPDATE" if is_update else "CREATE"
+    if len(groups) < 2:
+        # Magnum has not made the default groups yet.
+        return (
+            Status(action, "IN_PROGRESS")
+            if seen.is_recent
+            else Status(action, "FAILED", NEVER_ARRIVED)
+        )
+
+    warnings = [each.warnings for each in seen.requests()]
+    running = [each.reason for each in groups.values() if each.state == "IN_PROGRESS"]
+    if running:
+        progress = sorted(filter(None, running), key=lambda reason: reason == WAITING)[:1]
+        failures = _failures(seen, seen.requests())[-MAX_FAILURES_SHOWN:]
+        return Status(action, "IN_PROGRESS", _joined([*progress, *failures, *warnings]))
+    failures = [
+        f"{'' if each.is_default else f'Node group {each.name}: '}{groups[each.uuid].reason}"
+        for each in seen.groups
+        if groups[each.uuid].state == "FAILED"
+    ]
+    reason = _joined([*failures[:MAX_FAILURES_SHOWN], *warnings])
+    return Status(action, "FAILED" if failures else "COMPLETE", reason)
+
+
+def _of_delete(
+    seen: Observation, request: Request | None, stacks: Sequence[StackSeen], is_unseen: bool
+) -> Status:
+    """The table for the delete of a cluster and of a node group."""
+    if request and request.is_pending(seen.now):
+        return Status("DELETE", "IN_PROGRESS")
+    if any((each.action, each.state) == ("DELETE", "IN_PROGRESS") for each in stacks):
+        return Status("DELETE", "IN_PROGRESS")
+    # Without stacks, a request that did not finish may still have left logins or load balancers.
+    if request and not request.sent and (request.failure or not request.finished):
+        return Status("DELETE", "FAILED", request.failure or STOPPED)
+    # A request that deleted no stack has seen, with the user's token, that none is left.
+    if not stacks and is_unseen and (not request or request.sent):
+        return Status("DELETE", "FAILED", UNSEEN)
+    if not stacks:
+        return Status("DELETE", "COMPLETE")
+    reasons = [request.failure if request else "", *(each.reason for each in stacks)]
+    late = "Heat has a stack that the delete did not remove. Ask again."
+    return Status(
+        "DELETE", "FAILED", _joined(reasons) or (late if request and request.finished else STOPPED)
+    )
+
+
+def _without_heat(seen: Observation) -> Decision:
+    """Keep the cluster in progress, unless the result is certain or the error has lasted."""
+    action = "DELETE" if seen.is_deleting else seen.status.partition("_")[0]
+    own = [each for each in seen.requests() if each.exclusive and each.action == action != "UPDATE"]
+    certain = [each.failure for each in own if each.failure and not each.sent]
+    if not seen.pending() and (certain or seen.error_is_lasting):
+        failed = Status(action, "FAILED", _joined(certain) or seen.error)
+        running = [
+            g for g in seen.groups if g.status.endswith("IN_PROGRESS") and action != "DELETE"
+        ]
+        return Decision(
+            failed,
+            {
+                g.uuid: dataclasses.replace(failed, action=g.status.partition("_")[0])
+                for g in running
+            },
+        )
+    failures = [each.failure for each in seen.requests()][-MAX_FAILURES_SHOWN:]
+    reason = _joined([f"The status cannot be read just now. {seen.error}", *failures])
+    return Decision(Status(action, "IN_PROGRESS", reason))
+
+
+def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:
+    """Describe the requests that failed. One that Heat took after all has not failed."""
+    return [
+        f"The {each.summary} failed. {each.failure or STOPPED}"
+        if each.action == "UPDATE"
+        else each.failure or STOPPED
+        for each in requests
+        if (each.failure or not each.finished)
+        and not each.is_pending(seen.now)
+        and each.id not in seen.written_by
+    ]
+
+
+def _joined(sentences: Iterable[str]) -> str | None:
+    return " ".join(filter(None, dict.fromkeys(sentences))) or None

@@ -1,0 +1,155 @@
+"""Reading Heat and Nova for a cluster's status. This runs as the service user, and never writes."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import datetime
+from collections.abc import Sequence
+
+from k8s_containerized_driver.clients import magnum_api, nodes
+from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.heat import ABANDONED, Heat, StackState
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.clients.stacks import Stacks
+from k8s_containerized_driver.coordination.queue import Queue
+from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
+from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
+from k8s_containerized_driver.status import failures, progress
+from k8s_containerized_driver.status.observation import GroupSeen, Observation, StackSeen
+
+# Magnum writes a request's status and count a moment before the driver can queue the request.
+# A create takes longest, since Magnum makes its certificates in between.
+ARRIVAL = datetime.timedelta(minutes=2)
+
+
+def observe(
+    context: Context,
+    cluster: Cluster,
+    groups: Sequence[NodeGroup],
+    queue: Queue,
+    now: datetime.datetime,
+) -> Observation:
+    """`cluster`, `groups` and `queue` are as the database had them at the time `now`."""
+    age = now - max(each.updated_at or each.created_at for each in groups or [cluster])
+    seen = Observation(
+        status=cluster.status,
+        queue=queue,
+        now=now.timestamp(),
+        is_recent=age < ARRIVAL,
+        groups=[_from_row(each, now) for each in groups],
+    )
+    try:
+        cloud = Cloud(magnum_api.session(context))
+        heat = magnum_api.heat(cloud.session)
+        stacks = Stacks.read(heat, cluster, groups, magnum_api.label_defaults())
+        seen = dataclasses.replace(
+            seen,
+            written_by={each for s in stacks.by_name.values() for each in s.revisions.values()},
+            is_unseen=bool(stacks.unseen),
+        )
+        return (_for_delete if seen.is_deleting else _for_groups)(heat, cloud, stacks, seen)
+    except DriverError as error:
+        timeout = datetime.timedelta(minutes=cluster.create_timeout or DEFAULT_TIMEOUT_MINUTES)
+        is_lasting = isinstance(error, Refused) or age > timeout + ABANDONED
+        return dataclasses.replace(seen, error=str(error), error_is_lasting=is_lasting)
+
+
+def _from_row(row: NodeGroup, now: datetime.datetime) -> GroupSeen:
+    return GroupSeen(
+        uuid=row.uuid,
+        name=row.name,
+        is_default=row.is_default,
+        status=row.status,
+        reason=row.status_reason,
+        count=row.node_count,
+        is_recent=now - (row.updated_at or row.created_at) < ARRIVAL,
+        has_stack_id=bool(row.stack_id),
+    )
+
+
+def _for_delete(heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation) -> Observation:
+    found = []
+    for stack in stacks.by_name.values():
+        reason = ""
+        if stack.action == "DELETE" and stack.has_ended:
+            blockers = failures.blockers(heat, cloud, stack, stacks.cluster.project_id)
+            reason = f"{failures.explain(heat, stack)} {blockers}".strip()
+        found.append(_summary(stack, reason))
+    return dataclasses.replace(seen, stacks=found)
+
+
+def _for_groups(heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation) -> Observation:
+    is_busy = bool(seen.pending()) or not all(each.has_ended for each in stacks.by_name.values())
+    groups = [_of_group(heat, cloud, stacks, seen, each, is_busy) for each in seen.groups]
+    return dataclasses.replace(
+        seen, groups=groups, main=_summary(stacks.main) if stacks.main else None
+    )
+
+
+def _of_group(
+    heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation, group: GroupSeen, is_busy: bool
+) -> GroupSeen:
+    stack = stacks.of_group(group.uuid)
+    if not stack or not stacks.main or len(stacks.groups) < 2:
+        row = next(each for each in stacks.groups if each.uuid == group.uuid)
+        is_unseen = row.stack_id in stacks.unseen
+        return dataclasses.replace(
+            group, stack=_summary(stack) if stack else None, is_unseen=is_unseen
+        )
+    record = stacks.record.groups[group.uuid]
+    is_master = record.role == "master"
+    # A resize of the default workers says nothing about the masters, who share their stack.
+    shared = dataclasses.replace(stack, state="COMPLETE", reason="")
+    own = shared if is_master and stack.action == "UPDATE" else stack
+    upgrade = next(
+        (u.stack for u in reversed(stacks.upgrades) if group.uuid in u.record.groups), None
+    )
+    group = dataclasses.replace(
+        group, stack=_summary(own), upgrade=_summary(upgrade) if upgrade else None, record=record
+    )
+    if upgrade and not upgrade.has_ended:
+        return dataclasses.replace(
+            group, upgrade=_summary(upgrade, progress.of_upgrade(heat, upgrade))
+        )
+    if not own.has_ended:
+        shows = own.action == "CREATE" and not is_master
+        reason = progress.of_create(heat, own, record.count) if shows else ""
+        return dataclasses.replace(group, stack=_summary(own, reason))
+    # Outputs are costly, so a settled group is read again only for the cluster's final status.
+    if seen.pending(group.uuid) or (is_busy and not group.status.endswith("IN_PROGRESS")):
+        return group
+
+    outputs = heat.outputs(own.id)
+    members = nodes.from_output(outputs.get("masters" if is_master else "workers"))
+    versions = [member.kube_version for member in members]
+    if is_master and upgrade:
+        reports = heat.outputs(upgrade.id).get("masters_reports") or []
+        versions = [*map(nodes.reported_version, reports), *versions]
+    return dataclasses.replace(
+        group,
+        stack=_result(heat, own),
+        upgrade=_result(heat, upgrade) if upgrade else None,
+        addresses=[each.shown_address for each in members if each.shown_address],
+        missing=_missing(cloud, own, members) if own.state == "COMPLETE" else [],
+        api_address=outputs.get("api_address"),
+        masters_versions=list(filter(None, versions)) if is_master else [],
+    )
+
+
+def _missing(cloud: Cloud, stack: StackState, members: Sequence[nodes.Node]) -> list[str]:
+    """Return the nodes whose servers Nova no longer has, if its policy lets Magnum see that."""
+    with contextlib.suppress(Forbidden):
+        servers = [each.server for each in members if each.server]
+        states = cloud.nova.server_states(servers, stack.name, all_projects=True) if servers else {}
+        return [each.name for each in members if each.server not in states]
+    return []
+
+
+def _result(heat: Heat, stack: StackState) -> StackSeen:
+    return _summary(stack, "" if stack.state == "COMPLETE" else failures.explain(heat, stack))
+
+
+def _summary(stack: StackState, reason: str = "") -> StackSeen:
+    state = "FAILED" if stack.is_busy and stack.has_ended else stack.state
+    return StackSeen(stack.id, stack.action, state, reason)

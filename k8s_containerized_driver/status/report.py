@@ -1,0 +1,164 @@
+"""The status poll: observe, decide, and write the result to Magnum's rows."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from oslo_log import log
+
+from k8s_containerized_driver import clock
+from k8s_containerized_driver.clients import magnum_api
+from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.coordination import store
+from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.status.decide import Decision, Status, decide
+from k8s_containerized_driver.status.observation import GroupSeen, Observation
+from k8s_containerized_driver.status.observe import observe
+
+LOG = log.getLogger(__name__)
+# After a write that Heat never confirmed, the status is checked again for this long.
+LATE_WRITE_SECONDS = 900
+
+_polling: set[str] = set()
+_polling_lock = threading.Lock()
+
+
+def poll(context: Context, cluster: Cluster) -> None:
+    """Update the status. Magnum then reads `cluster`, and removes it if it is DELETE_COMPLETE."""
+    if status := _update(context, cluster.uuid):
+        if status.name == "DELETE_COMPLETE":
+            magnum_api.forget_secrets(context, cluster)
+        cluster.status, cluster.status_reason = status.name, status.reason
+
+
+def poll_if_unsettled(context: Context, cluster: Cluster) -> None:
+    """Poll a cluster that Magnum has stopped polling while some of its work was not over."""
+    if cluster.status.endswith("IN_PROGRESS"):
+        return
+    with store.transaction(cluster.uuid) as stored:
+        shown = [each for each in stored.queue.requests if not each.synchronous]
+    recent = clock.now().timestamp() - LATE_WRITE_SECONDS
+    unconfirmed = (
+        r for r in shown if r.sent and (r.failure or not r.finished) and r.lease_end > recent
+    )
+    groups = [] if cluster.status in ("CREATE_FAILED", "DELETE_FAILED") else cluster.nodegroups
+    in_progress = any(each.status.endswith("IN_PROGRESS") for each in groups)
+    if in_progress or any(unconfirmed) or not all(each.reported for each in shown):
+        _update(context, cluster.uuid)
+
+
+def _update(context: Context, cluster_uuid: str) -> Status | None:
+    """Return the status that was written, or None if this poll gave way."""
+    with _only_poll_of(cluster_uuid) as is_only:
+        if not is_only:
+            return None
+        with store.transaction(cluster_uuid) as before:
+            if not before.cluster:
+                return None
+            groups, now, version = before.cluster.nodegroups, clock.now(), _version(before)
+        seen = observe(context, before.cluster, groups, before.queue, now)
+        if seen.error:
+            LOG.warning("Cluster %s: could not read its status. %s", cluster_uuid, seen.error)
+            if not seen.status.endswith("IN_PROGRESS"):
+                return None
+        decision = decide(seen)
+        with store.transaction(cluster_uuid) as stored:
+            # A request that came or ended meanwhile makes the observation stale.
+            if not stored.cluster or _version(stored) != version:
+                return None
+            _write(stored, stored.cluster, seen, decision)
+        return decision.cluster
+
+
+@contextlib.contextmanager
+def _only_poll_of(cluster_uuid: str) -> Iterator[bool]:
+    """Magnum starts a poll every 10 seconds, even while a slow Heat holds up the last one."""
+    with _polling_lock:
+        is_only = cluster_uuid not in _polling
+        _polling.add(cluster_uuid)
+    try:
+        yield is_only
+    finally:
+        if is_only:
+            _polling.discard(cluster_uuid)
+
+
+def _version(stored: store.Transaction) -> object:
+    cluster: Any = stored.cluster
+    groups = {(each.uuid, each.status, each.node_count) for each in cluster.nodegroups}
+    return stored.queue.serial, cluster.status, groups
+
+
+def _write(
+    stored: store.Transaction, cluster: Cluster, seen: Observation, decision: Decision
+) -> None:
+    status, rows = decision.cluster, {each.uuid: each for each in cluster.nodegroups}
+    if status.state != "IN_PROGRESS" and status.name != cluster.status:
+        LOG.info("Cluster %s is %s. %s", cluster.uuid, status.name, status.reason or "")
+    if status.name == "DELETE_COMPLETE":
+        # If Magnum stops before it has removed the cluster, the next poll must find it again.
+        stored.forget, status = True, Status("DELETE", "IN_PROGRESS")
+    for group in seen.groups:
+        if own := decision.groups.get(group.uuid):
+            if own.name == "DELETE_COMPLETE":
+                LOG.info("Cluster %s: the node group %s is deleted.", cluster.uuid, group.name)
+                rows.pop(group.uuid).destroy()
+            else:
+                _write_group(cluster, rows[group.uuid], group, own)
+    _assign(cluster, status=status.name, status_reason=status.reason)
+    if seen.main:
+        _assign(cluster, stack_id=seen.main.id)
+    cluster.save()
+    if status.state != "IN_PROGRESS":
+        stored.queue = stored.queue.reported(set(rows))
+
+
+def _write_group(cluster: Cluster, row: NodeGroup, group: GroupSeen, status: Status) -> None:
+    """Write the group's status and, with a result, what its record says. Never write labels."""
+    _assign(row, status=status.name, status_reason=status.reason)
+    if group.stack:
+        _assign(row, stack_id=group.stack.id)
+    if (record := group.record) and not row.version:
+        row.version = record.settings.kube_tag[: magnum_api.VERSION_LENGTH]
+    if record and group.addresses is not None and status.state != "IN_PROGRESS":
+        settings = record.settings
+        _assign(
+            row, node_count=record.count, version=settings.kube_tag[: magnum_api.VERSION_LENGTH]
+        )
+        if group.addresses or status.state == "COMPLETE":
+            _assign(row, node_addresses=list(group.addresses))
+        if status.state == "FAILED" and record.role != "master":
+            # A failed update has left its labels and taints in Magnum, and not on the Nodes.
+            for name, value in magnum_api.labels_and_taints(row).items():
+                if (value or None) != (getattr(record, name) or None):
+                    row[name] = getattr(record, name)
+        # OpenTofu replaces a further node group whose image_id differs from its configuration.
+        if record.is_default:
+            _assign(row, image_id=settings.image)
+        if record.role == "master":
+            _write_masters(cluster, group, settings.template, settings.kube_tag)
+    if row.obj_what_changed():
+        row.save()
+
+
+def _write_masters(cluster: Cluster, group: GroupSeen, template: str, kube_tag: str) -> None:
+    if re.fullmatch(r"https://[\d.]+:\d+", group.api_address or ""):
+        _assign(cluster, api_address=group.api_address)
+    # Also after a failed upgrade: no later upgrade may go below what some master runs.
+    if group.masters_versions:
+        versions = [*group.masters_versions, cluster.coe_version or "", kube_tag]
+        _assign(cluster, coe_version=max(versions, key=releases.numbers))
+    # Nothing kept the new template from being deleted while the upgrade ran.
+    if template != cluster.cluster_template_id and magnum_api.template(template):
+        cluster.cluster_template_id = template
+
+
+def _assign(row: Cluster | NodeGroup, **fields: object) -> None:
+    """Set the fields that differ. Saving even an equal value would change the row's updated_at."""
+    for name, value in fields.items():
+        if row[name] != value:
+            row[name] = value
