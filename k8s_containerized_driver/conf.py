@@ -19,14 +19,14 @@ from k8s_containerized_driver.spec.labels import DECLARED
 DRIVER = "k8s_containerized_v1"
 GROUP = "k8s_containerized"
 INTERFACES = ("public", "internal", "admin")
-# What oslo.config raises for a $NAME that is no option, is a group, or is the option itself.
+# The errors of oslo.config for a $NAME that is unknown, is a group, or refers to the option itself.
 SUBSTITUTION_ERRORS = (
     cfg.NoSuchOptError,
     cfg.NoSuchGroupError,
     cfg.TemplateSubstitutionError,
     RecursionError,
 )
-# Without the name, which may be the end of a password.
+# The message omits the name, which may be part of a password.
 BAD_SUBSTITUTION = (
     "holds a $NAME that is not another option. Environment variables are not expanded: "
     "write the value itself, and $$ for a dollar sign."
@@ -34,7 +34,7 @@ BAD_SUBSTITUTION = (
 
 
 class _Interface(types.String):
-    """One of INTERFACES, in any case, and also as Magnum's own options spell it: internalURL."""
+    """An option type for INTERFACES. It ignores case, and accepts Magnum's form: internalURL."""
 
     def __init__(self) -> None:
         super().__init__(choices=INTERFACES)
@@ -46,52 +46,52 @@ class _Interface(types.String):
 OPTIONS = [
     cfg.StrOpt(
         "region_name",
-        help="The region of Heat, Nova, Neutron and Glance. By default, that of [nova_client].",
+        help="The region of Heat, Nova, Neutron and Glance. By default, [nova_client] region_name.",
     ),
     cfg.Opt(
         "interface",
         type=_Interface(),
-        help="Which of the catalog's endpoints the conductor calls. "
-        "By default, the endpoint_type of [nova_client].",
+        help="The interface of the catalog endpoints that the conductor calls. "
+        "By default, [nova_client] endpoint_type.",
     ),
     cfg.Opt(
         "node_interface",
         type=_Interface(),
         default="public",
-        help="Which of Keystone's and Heat's endpoints the nodes call.",
+        help="The interface of the Keystone and Heat endpoints that nodes call.",
     ),
     cfg.StrOpt(
         "node_ca_file",
-        help="A PEM file of the private CAs that nodes trust. It travels in user data, so it "
-        "cannot be the system's bundle. By default, [drivers] openstack_ca_file. With an empty "
-        "value, nodes trust only the public CAs.",
+        help="A PEM file of the private CAs that nodes trust. The file is sent in user data, so "
+        "the system's CA bundle is too large. By default, [drivers] openstack_ca_file. With an "
+        "empty value, nodes trust only the public CAs.",
     ),
     cfg.ListOpt(
         "cloud_init_distros",
         default=[],
-        help="More os_distro values for the driver to take, as images that run cloud-init.",
+        help="Extra os_distro values that the driver handles, for images that run cloud-init.",
     ),
     cfg.ListOpt(
         "ignition_distros",
         default=[],
-        help="More os_distro values for the driver to take, as images of Fedora CoreOS.",
+        help="Extra os_distro values that the driver handles, for Fedora CoreOS images.",
     ),
     cfg.IntOpt(
         "max_resources_per_stack",
         default=cluster.RESOURCE_LIMIT,
         min=-1,
-        help="Heat's option of that name, which no API shows. A group that would not fit is "
-        "refused before it is made.",
+        help="The value of max_resources_per_stack in heat.conf, which Heat's API does not show. "
+        "The driver refuses a node group that would exceed it.",
     ),
     cfg.ListOpt(
         "credential_roles",
         default=["member", "load-balancer_member"],
-        help="The roles of a cluster's cloud credential, as far as its owner has them.",
+        help="The roles to give a cluster's cloud credential, if the cluster's owner has them.",
     ),
     cfg.StrOpt(
         "autoscaler_domain",
-        help="The name of a Keystone domain, in which the driver may make a user for each cluster "
-        "that has auto_scaling_enabled. Without it, that label is refused.",
+        help="The Keystone domain in which the driver creates a user for each cluster that has "
+        "auto_scaling_enabled. If this option is not set, that label is refused.",
     ),
     cfg.ListOpt(
         "insecure_registries",
@@ -100,7 +100,7 @@ OPTIONS = [
     ),
 ]
 LABEL_DEFAULTS = [
-    cfg.StrOpt(f"default_{name}", help=f"For clusters without the label {name}. {declared.help}")
+    cfg.StrOpt(f"default_{name}", help=f"The default for the label {name}. {declared.help}")
     for name, declared in DECLARED.items()
 ]
 
@@ -123,7 +123,7 @@ def read(name: str, group: str = GROUP) -> Any:
 
 
 def definitions() -> dict[str, TemplateDefinition]:
-    """By each os_distro that the driver takes."""
+    """Return the template definition for each os_distro that the driver handles."""
     return {
         **dict.fromkeys(read("cloud_init_distros"), CLOUD_INIT),
         **dict.fromkeys(read("ignition_distros"), IGNITION),

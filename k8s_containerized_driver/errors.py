@@ -2,19 +2,19 @@
 
 
 class DriverError(Exception):
-    """An operation could not be done."""
+    """An operation failed."""
 
 
 class Refused(DriverError):
-    """A request that was turned down before anything was changed."""
+    """A request was refused before anything was changed."""
 
 
 class Forbidden(DriverError):
-    """A service's policy does not allow the caller to do what it asked."""
+    """A service's policy denied the request."""
 
 
 class RolesNotAssigned(Refused):
-    """Keystone delegates only roles that it has stored, and a federated login's may not be."""
+    """Keystone cannot delegate the caller's roles, as when they come from a federated group."""
 
     def __init__(self, delegation: str, other_cause: str = "") -> None:
         super().__init__(

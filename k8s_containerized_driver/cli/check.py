@@ -1,4 +1,4 @@
-"""find what in this cloud would stop a cluster, and say what to do about it"""
+"""find problems in this cloud that would make a cluster fail, and suggest remedies"""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import label_parsing
 
 EPILOG = """\
-Run it where Magnum's conductor runs. It makes one small stack with no server, and deletes it:
-as the tenant of the OS_* variables if they are set, and otherwise as Magnum's service user."""
+Run this command where Magnum's conductor runs. It creates and deletes one small stack with no
+server. It uses the login in the OS_* variables if they are set, or else Magnum's service user."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,16 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--config-file",
         action="append",
         metavar="FILE",
-        help="Magnum's; by default $MAGNUM_CONFIG_FILE, or else where Magnum looks",
+        help="Magnum's config file; by default $MAGNUM_CONFIG_FILE, or else Magnum's default paths",
     )
     parser.add_argument(
         "--heat-config-file",
         default=os.environ.get("HEAT_CONFIG_FILE"),
         metavar="FILE",
-        help="Heat's, for the one setting that its API does not show; by default $HEAT_CONFIG_FILE",
+        help="Heat's config file, to read reauthentication_auth_method from; "
+        "by default $HEAT_CONFIG_FILE",
     )
     parser.add_argument(
-        "--image", action="append", default=[], metavar="NAME", help="a Glance image to check too"
+        "--image", action="append", default=[], metavar="NAME", help="also check this Glance image"
     )
     common.add_labels_flag(parser)
 
@@ -42,9 +43,9 @@ def run(arguments: argparse.Namespace) -> int:
     labels = label_parsing.split_flags(arguments.labels)
     if not importlib.util.find_spec("magnum"):
         raise Refused("check needs Magnum. Run it where magnum_conductor runs.")
-    # OpenStack's libraries warn of one another, which is nothing to the reader.
+    # Hide the deprecation warnings of OpenStack's libraries, which the operator cannot act on.
     warnings.showwarning = lambda *_: None
-    # Only now, since the other commands are to work without Magnum.
+    # Imported late, because the other commands must work without Magnum.
     from k8s_containerized_driver.cli.preflight import checks
     from k8s_containerized_driver.clients import magnum_api
 

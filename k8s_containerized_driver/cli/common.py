@@ -1,4 +1,4 @@
-"""What the commands share."""
+"""Options and output that several commands share."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def add_labels_flag(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=VALUE[,NAME=VALUE...]",
-        help="as `openstack coe cluster create` takes them",
+        help="cluster labels, written as for `openstack coe cluster create`",
     )
 
 

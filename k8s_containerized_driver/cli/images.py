@@ -28,25 +28,31 @@ SOURCES = dict.fromkeys(recipe.source for recipe in recipes.RECIPES.values() if 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    verbs = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def verb(name: str, act: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
-        own = verbs.add_parser(name, help=act.__doc__, description=act.__doc__)
-        own.set_defaults(act=act)
-        _add_common_options(own)
-        return own
+    def add_command(
+        name: str, act: Callable[[argparse.Namespace], None]
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=act.__doc__, description=act.__doc__)
+        command.set_defaults(act=act)
+        _add_common_options(command)
+        return command
 
-    listing, mirror = verb("list", _list), verb("mirror", _mirror)
-    save, load, building = verb("save", _save), verb("load", _load), verb("build", _build)
+    listing, mirror = add_command("list", _list), add_command("mirror", _mirror)
+    save, load, building = (
+        add_command("save", _save),
+        add_command("load", _load),
+        add_command("build", _build),
+    )
     listing.add_argument("--digests", action="store_true", help="ask the registry for each digest")
     for each in (mirror, save):
-        text = "a registry to copy from, in place of the public ones"
+        text = "the registry to copy from, instead of the public registries"
         each.add_argument("--from", dest="source", metavar="PREFIX", help=text)
     for each in (mirror, load):
-        text = "the registry to fill; by default, the label container_infra_prefix"
+        text = "the registry to copy to; by default, the label container_infra_prefix"
         each.add_argument("--to", metavar="PREFIX", help=text)
     for each in (mirror, save, load):
-        text = "let a copy replace an image from `images build`"
+        text = "overwrite images that `images build` made"
         each.add_argument("--replace-built", action="store_true", help=text)
     for each in (save, load, building):
         text = "the directory of tarballs"
@@ -55,9 +61,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         building.add_argument(
             f"--{source.option}", dest=source.option, type=Path, metavar="PATH", help=source.help
         )
-    text = "build the pods' sidecar, on the haproxy image that the labels choose"
+    text = "build the service proxy sidecar, based on the haproxy image that the labels select"
     building.add_argument("--service-proxy", action="store_true", help=text)
-    text = "the base of one image, or of all that have one; scratch for none"
+    text = "the base image for NAME, or for every image that has a base; scratch means no base"
     building.add_argument("--base", action="append", default=[], metavar="[NAME=]IMAGE", help=text)
 
 
@@ -66,11 +72,17 @@ def _add_common_options(parser: argparse.ArgumentParser) -> None:
     for option, metavar, text in (
         ("--only", "NAME[,NAME...]", "only these images"),
         ("--skip", "NAME[,NAME...]", "all but these images"),
-        ("--insecure-registry", "HOST:PORT", "allow it plain HTTP, or unverified TLS"),
+        (
+            "--insecure-registry",
+            "HOST:PORT",
+            "allow plain HTTP or unverified TLS for this registry",
+        ),
     ):
         parser.add_argument(option, action="append", default=[], metavar=metavar, help=text)
-    parser.add_argument("--ca-file", type=Path, metavar="FILE", help="more CAs to trust, in PEM")
-    parser.add_argument("--authfile", type=Path, metavar="FILE", help="from `skopeo login`")
+    parser.add_argument("--ca-file", type=Path, metavar="FILE", help="a PEM file of extra CAs")
+    parser.add_argument(
+        "--authfile", type=Path, metavar="FILE", help="a credentials file from `skopeo login`"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -86,7 +98,9 @@ def _list(arguments: argparse.Namespace) -> None:
         print("\n".join(image.reference(prefix) for image in wanted))
         return
     with _skopeo(arguments) as tool:
-        _for_each(wanted, lambda i: transfer.resolve(tool, i, prefix).reference(prefix), bare=True)
+        _for_each(
+            wanted, lambda i: transfer.resolve(tool, i, prefix).reference(prefix), result_only=True
+        )
 
 
 def _mirror(arguments: argparse.Namespace) -> None:
@@ -94,9 +108,9 @@ def _mirror(arguments: argparse.Namespace) -> None:
     target = selection.target(arguments.to, label_parsing.split_flags(arguments.labels))
     source, wanted = _choose_to_copy(arguments)
     with _skopeo(arguments) as tool:
-        mover = transfer.Transfer(tool, arguments.replace_built)
-        _for_each(wanted, lambda image: mover.mirror(image, source, target))
-    _say_how_to_use(target, tool)
+        copier = transfer.Transfer(tool, arguments.replace_built)
+        _for_each(wanted, lambda image: copier.mirror(image, source, target))
+    _print_registry_hint(target, tool)
 
 
 def _save(arguments: argparse.Namespace) -> None:
@@ -104,9 +118,9 @@ def _save(arguments: argparse.Namespace) -> None:
     source, wanted = _choose_to_copy(arguments)
     with _skopeo(arguments) as tool:
         _make_directory(arguments.dir)
-        mover = transfer.Transfer(tool, arguments.replace_built)
-        _for_each(wanted, lambda image: mover.save(image, source, arguments.dir))
-    _say_how_to_load(arguments.dir)
+        copier = transfer.Transfer(tool, arguments.replace_built)
+        _for_each(wanted, lambda image: copier.save(image, source, arguments.dir))
+    _print_load_hint(arguments.dir)
 
 
 def _load(arguments: argparse.Namespace) -> None:
@@ -116,9 +130,9 @@ def _load(arguments: argparse.Namespace) -> None:
     if not any(arguments.dir.glob("*.tar")):
         raise Refused(f"There are no tarballs in {arguments.dir}.")
     with _skopeo(arguments) as tool:
-        mover = transfer.Transfer(tool, arguments.replace_built)
-        _for_each(wanted, lambda image: mover.load(image, arguments.dir, target))
-    _say_how_to_use(target, tool)
+        copier = transfer.Transfer(tool, arguments.replace_built)
+        _for_each(wanted, lambda image: copier.load(image, arguments.dir, target))
+    _print_registry_hint(target, tool)
 
 
 def _build(arguments: argparse.Namespace) -> None:
@@ -148,7 +162,7 @@ def _build(arguments: argparse.Namespace) -> None:
             return f"built {digest}"
 
         _for_each(wanted, build_one)
-    _say_how_to_load(arguments.dir)
+    _print_load_hint(arguments.dir)
 
 
 def _choose(
@@ -157,7 +171,8 @@ def _choose(
     among: Sequence[str] = (),
     sidecar: Callable[[Image], bool] = lambda _: False,
 ) -> tuple[Labels, list[Image]]:
-    """`sidecar` says whether to count the service proxy, which exists only once it is built."""
+    """Return the labels and the images that the command applies to."""
+    # The service proxy image exists only once it is built, so `sidecar` decides whether to list it.
     parsed = selection.labels(label_parsing.split_flags(arguments.labels), for_nodes)
     known = [*images.every(parsed.labels), *filter(sidecar, [images.service_proxy(parsed.labels)])]
     every = [image for image in known if image.name in among or not among]
@@ -169,11 +184,11 @@ def _choose(
 def _choose_to_copy(arguments: argparse.Namespace) -> tuple[str | None, list[Image]]:
     source = None if arguments.source is None else selection.prefix("--from", arguments.source)
     labels, wanted = _choose(arguments)
-    own = [image.name for image in wanted if image.tag == labels.kube_tag and "-" in image.tag]
-    if own and not source:
+    suffixed = [image.name for image in wanted if image.tag == labels.kube_tag and "-" in image.tag]
+    if suffixed and not source:
         raise Refused(
-            f"No public image has the suffix of {labels.kube_tag}. Give --from PREFIX, "
-            f"or build them and give --skip {','.join(own)}."
+            f"No public registry has images with the tag {labels.kube_tag}. Give --from PREFIX, "
+            f"or build the images and give --skip {','.join(suffixed)}."
         )
     return source, wanted
 
@@ -191,8 +206,10 @@ def _make_directory(path: Path) -> None:
         raise Refused(f"Cannot write in {path}: {error.strerror}.") from None
 
 
-def _for_each(wanted: Sequence[Image], act: Callable[[Image], str], bare: bool = False) -> None:
-    """One image's failure does not stop the others."""
+def _for_each(
+    wanted: Sequence[Image], act: Callable[[Image], str], result_only: bool = False
+) -> None:
+    """Run `act` on every image and print each result. A failure does not stop the other images."""
     failed = []
     for number, image in enumerate(wanted, 1):
         name = f"{image.name}:{image.tag}"
@@ -202,18 +219,21 @@ def _for_each(wanted: Sequence[Image], act: Callable[[Image], str], bare: bool =
             failed.append(name)
             print(f"{common.PROGRAM}: {name}: {error}", file=sys.stderr)
         else:
-            print(outcome if bare else f"[{number}/{len(wanted)}] {name}: {outcome}", flush=True)
+            print(
+                outcome if result_only else f"[{number}/{len(wanted)}] {name}: {outcome}",
+                flush=True,
+            )
     if failed:
         raise DriverError(f"{len(failed)} of {len(wanted)} images failed: {', '.join(failed)}.")
 
 
-def _say_how_to_load(directory: Path) -> None:
+def _print_load_hint(directory: Path) -> None:
     print(f"The tarballs are in {directory}. With the same --labels, run:")
     print(f"    {common.PROGRAM} images load --dir DIR --to PREFIX")
 
 
-def _say_how_to_use(target: str, tool: skopeo.Skopeo) -> None:
+def _print_registry_hint(target: str, tool: skopeo.Skopeo) -> None:
     print(f"Set the label container_infra_prefix={target} or, for all clusters, in magnum.conf:")
     print(f"    [k8s_containerized]\n    default_container_infra_prefix = {target}")
     if (host := target.partition("/")[0]) in tool.insecure_registries:
-        print(f"Either way, nodes need this there:\n    insecure_registries = {host}")
+        print(f"In both cases, add this to magnum.conf too:\n    insecure_registries = {host}")

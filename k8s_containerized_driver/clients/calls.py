@@ -1,4 +1,4 @@
-"""The errors of openstacksdk and keystoneauth, turned into the driver's."""
+"""Converts the errors of openstacksdk and keystoneauth into the driver's errors."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from k8s_containerized_driver.errors import DriverError, Forbidden
 
 @contextlib.contextmanager
 def calling(service: str) -> Iterator[None]:
-    """openstacksdk's listings are lazy, so read them inside this block."""
+    """Convert errors from calls to the service. Consume lazy SDK listings inside this block."""
     try:
         yield
     except (auth_errors.ClientException, sdk_errors.SDKException) as error:

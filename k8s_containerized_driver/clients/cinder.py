@@ -8,7 +8,7 @@ from k8s_containerized_driver.clients.calls import calling
 from k8s_containerized_driver.spec.quotas import Quota
 
 SERVICE = "block-storage"
-# The names under which catalogs list it.
+# The service types under which catalogs list Cinder.
 CINDER_TYPES = (SERVICE, "volumev3")
 
 

@@ -1,4 +1,4 @@
-"""The cloud as one login sees it: its catalog, and a client for each service but Heat."""
+"""One session's access to the cloud: the catalog, and a client for each service except Heat."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class Cloud:
         return re.sub(r"/v(2\.0|3)$", "", self.url("identity", interface)) + "/v3"
 
     def keystone_url_for_nodes(self) -> str:
-        """Not the one in Heat's metadata, which on many clouds is the internal one."""
+        """Return Keystone's URL from the catalog. The URL in Heat's metadata is often internal."""
         return self.keystone_url(conf.options().node_interface)
 
     def heat_url_for_nodes(self) -> str:
@@ -83,7 +83,7 @@ class Cloud:
         return url.replace(self.token.project_id, "{project_id}")
 
     def lists(self, service: str, kind: str) -> bool:
-        """Return whether Nova, Neutron or Glance is really at its endpoint."""
+        """Return whether the service's endpoint can list that kind of resource."""
         # openstacksdk raises KeyError for an answer that is JSON but holds no such list.
         with calling(service), contextlib.suppress(NotFoundException, KeyError):
             next(getattr(getattr(self._sdk, service), kind)(limit=1), None)
@@ -92,7 +92,7 @@ class Cloud:
 
     @functools.cached_property
     def keystone(self) -> Any:
-        """A client. Regions share one Keystone, which may be listed in only one of them."""
+        """Return a Keystone client, from any region if the configured region lists no Keystone."""
         where = {"interface": magnum_api.interface(), "region_name": magnum_api.region()}
         with calling("identity"):
             try:
@@ -104,7 +104,7 @@ class Cloud:
 
     @functools.cached_property
     def token(self) -> Any:
-        """From Keystone, since Magnum can be set to leave the catalog out of its copy."""
+        """Return the token's data from Keystone. Magnum's copy may lack the service catalog."""
         with calling("identity"):
             return self.keystone.tokens.validate(self.session.get_token())
 
@@ -116,13 +116,15 @@ class Cloud:
 
     @functools.cached_property
     def _sdk(self) -> Any:
-        # Magnum's session has no timeout by default, and version discovery takes the session's.
+        # Magnum's session has no timeout by default, and version discovery uses the session's
+        # timeout.
         own = self.session
         timed = Session(
             own.auth, own.session, verify=own.verify, cert=own.cert, timeout=TIMEOUT_SECONDS
         )
         made = connection.Connection(
-            # Nova shows an admin each server's user data, which holds keys.
+            # Do not log responses: Nova shows an admin each server's user data, which contains
+            # keys.
             session=Unlogged(timed, TIMEOUT_SECONDS),
             interface=magnum_api.interface(),
             region_name=magnum_api.region(),

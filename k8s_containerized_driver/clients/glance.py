@@ -1,4 +1,4 @@
-"""Glance: the host images. A hidden image is found like any other."""
+"""Glance: the host images, including hidden ones."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Glance:
                 raise Refused(f"Several images are named {name_or_id}; give the ID.") from None
 
     def bootable(self, name_or_id: str) -> Image:
-        """Return the image if it is active. Use its ID, since a name can pass to another image."""
+        """Return the image, or refuse it if inactive. Boot by its ID, since names can be reused."""
         image = self.find(name_or_id)
         if image.status != "active":
             raise Refused(f"The image {name_or_id} is {image.status}, not active.")

@@ -1,4 +1,4 @@
-"""Reading a cluster's API as Magnum's admin. Every call has a deadline and a limit of size."""
+"""Reads a cluster's Kubernetes API as Magnum's admin, with limits on time and response size."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ MAX_BYTES = 64 << 20
 
 
 class Unreachable(DriverError):
-    """The API gave no answer that can be used."""
+    """The Kubernetes API gave no usable response."""
 
 
 class KubernetesApi:
     def __init__(self, url: str, ca_certificate: str, identity: str) -> None:
         self.url = url
-        # Not the default context, whose strict checks Magnum's CAs do not pass.
+        # Python's default context is not used, because Magnum's CAs fail its strict checks.
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._tls.load_verify_locations(cadata=ca_certificate)
         with tempfile.NamedTemporaryFile("w", encoding="ascii") as file:
@@ -43,7 +43,7 @@ class KubernetesApi:
             while chunk := answer.read1(1 << 20):
                 body += chunk
                 if len(body) > MAX_BYTES or time.monotonic() > deadline:
-                    raise Unreachable(f"{self.url} is too slow or too long in its answer")
+                    raise Unreachable(f"The response from {self.url} is too slow or too large")
             return answer.status, body.decode(errors="replace")
         except (OSError, http.client.HTTPException) as error:
             raise Unreachable(f"{self.url} does not answer the conductor: {error}") from None
@@ -57,4 +57,4 @@ class KubernetesApi:
                 return json.loads(text)
         except ValueError:
             pass
-        raise Unreachable(f"{self.url}{path} gave {status}, and not the object")
+        raise Unreachable(f"{self.url}{path} returned status {status} instead of a JSON object")

@@ -13,9 +13,9 @@ from k8s_containerized_driver.spec.cluster import Subnet
 from k8s_containerized_driver.spec.quotas import Quota
 
 SERVICE = "network"
-# What each quota has in use at the least. Neutron makes a project's default security group, with
-# its four rules, along with the project's first network or port.
-QUOTAS = {
+# The minimum usage to count for each quota. Neutron creates a project's default security group,
+# with four rules, along with the project's first network or port.
+MINIMUM_USAGE = {
     **dict.fromkeys(("networks", "subnets", "routers", "ports", "floating_ips"), 0),
     "security_groups": 1,
     "security_group_rules": 4,
@@ -34,21 +34,21 @@ class Neutron:
         self._sdk = connection
 
     def external_network_id(self, name_or_id: str) -> str:
-        return str(self._only("network", name_or_id, is_router_external=True).id)
+        return str(self._find_one("network", name_or_id, is_router_external=True).id)
 
     def ranges(self, network_id: str) -> list[IPv4Network]:
         """Return the IPv4 ranges of the network's subnets, as far as the caller may see them."""
         return [IPv4Network(each.cidr) for each in self._ipv4_subnets(network_id)]
 
     def subnet(self, network: str | None, subnet: str | None) -> Subnet | None:
-        """Either may be left out if the other settles it."""
+        """Return the nodes' subnet, given a network, a subnet or both. Return None for neither."""
         if subnet:
-            within = {"network_id": self._only("network", network).id} if network else {}
-            found = self._only("subnet", subnet, **within)
+            within = {"network_id": self._find_one("network", network).id} if network else {}
+            found = self._find_one("subnet", subnet, **within)
             if found.ip_version != 4:
                 raise Refused(f"The subnet {subnet} is IPv6; nodes need an IPv4 one.")
         elif network:
-            choices = self._ipv4_subnets(self._only("network", network).id)
+            choices = self._ipv4_subnets(self._find_one("network", network).id)
             if len(choices) != 1:
                 raise Refused(
                     f"The network {network} has {len(choices)} IPv4 subnets; "
@@ -64,7 +64,8 @@ class Neutron:
             api = self._sdk.network
             if api.get_network(network_id).is_port_security_enabled:
                 return False
-            # openstacksdk also says False without the extension, when security groups always apply.
+            # openstacksdk also reports False if the extension is absent. Security groups then
+            # apply.
             return any(each.alias == "port-security" for each in api.extensions())
 
     def ports_using(self, project_id: str, ids: Collection[str]) -> list[str]:
@@ -93,8 +94,8 @@ class Neutron:
         with calling(SERVICE):
             details = self._sdk.network.get_quota(project_id, details=True)
         return {
-            name: Quota(found["limit"], max(found["used"] + found["reserved"], least))
-            for name, least in QUOTAS.items()
+            name: Quota(found["limit"], max(found["used"] + found["reserved"], minimum))
+            for name, minimum in MINIMUM_USAGE.items()
             if (found := details[name])
         }
 
@@ -102,8 +103,9 @@ class Neutron:
         with calling(SERVICE):
             return list(self._sdk.network.subnets(network_id=network_id, ip_version=4))
 
-    def _only(self, kind: str, name_or_id: str, **filters: object) -> Any:
-        """Not openstacksdk's find methods, which apply no filter to what they find by its ID."""
+    def _find_one(self, kind: str, name_or_id: str, **filters: object) -> Any:
+        """Return the one resource that has that name or ID and matches the filters."""
+        # openstacksdk's find methods are not used, because they ignore filters for an ID.
         for key in ("id", "name"):
             with calling(SERVICE):
                 found = list(getattr(self._sdk.network, f"{kind}s")(**{key: name_or_id}, **filters))

@@ -43,7 +43,7 @@ class Octavia:
             ]
 
     def delete(self, load_balancer_id: str) -> None:
-        """Ask to delete it with all its parts. One that is busy stays, and must be asked again."""
+        """Start a cascading delete. If the load balancer is busy, the caller must retry."""
         with calling(SERVICE), contextlib.suppress(exceptions.ConflictException):
             self._sdk.load_balancer.delete_load_balancer(load_balancer_id, cascade=True)
 
@@ -52,7 +52,7 @@ class Octavia:
             return [each.name for each in self._sdk.load_balancer.providers()]
 
     def quotas(self, project_id: str) -> dict[str, Quota]:
-        """Return the quotas that have a limit. Octavia shows no usage, so that is counted."""
+        """Return the quotas that have a limit. Usage is counted here; Octavia reports none."""
         with calling(SERVICE):
             limits = self._sdk.load_balancer.get_quota(project_id)
             return {

@@ -1,11 +1,11 @@
-"""What Heat and the other services say, made fit for status_reason."""
+"""Cleans error messages from Heat and the other services for use in status_reason."""
 
 from __future__ import annotations
 
 import re
 
 MAX_LENGTH = 1500
-# Nova and Heat quote what they refuse, and user data holds keys.
+# Nova and Heat quote the input that they reject, and user data contains keys.
 SECRETS = re.compile(
     r"-----BEGIN.*?(-----END[^-]*-----|$)"
     r"|[A-Za-z0-9+/_=-]{120,}"
@@ -17,6 +17,6 @@ SECRETS = re.compile(
 
 
 def tidy(text: str) -> str:
-    """One line, of bounded length, with nothing in it that could be a secret."""
+    """Return the text as one line of limited length, with possible secrets hidden."""
     line = " ".join(SECRETS.sub("[hidden]", text).split())
     return line if len(line) <= MAX_LENGTH else line[: MAX_LENGTH - 3] + "..."

@@ -1,4 +1,4 @@
-"""A cluster's stack with no cloud behind it, for people to read and for measuring."""
+"""Renders an example cluster stack without a cloud, for reading and for measuring its size."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The add-ons. Each has a label that turns it on, and templates/manifests/NAME.yaml.j2."""
+"""The add-ons. Each has a label that enables it and a file templates/manifests/NAME.yaml.j2."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class AddOnImage:
     public_prefix: str
     name: str
     tag_label: str
-    # The field of a Release that has the tag, if the label has no default of its own.
+    # The Release field that gives the tag when the label has no value.
     release_field: str = "openstack_tag"
     on_workers: bool = False
 
@@ -92,5 +92,5 @@ def enabled(labels: Labels) -> list[AddOn]:
 
 
 def need_credential(labels: Labels) -> bool:
-    """The autoscaler cannot use it, and has a user of its own."""
+    """Return whether an add-on needs the cloud credential. The autoscaler has its own user."""
     return any(each.needs_credential for each in enabled(labels))

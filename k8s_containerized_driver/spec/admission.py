@@ -24,7 +24,7 @@ _IN_1_33 = (
 )
 _IN_1_35 = (*_IN_1_33, "NodeDeclaredFeatureValidator")
 _IN_1_37 = (*_IN_1_35, "PodGroupProtection", "PodResizeValidator")
-# By minor version.
+# The plugins of each minor version of Kubernetes.
 PLUGINS = {
     33: _IN_1_33,
     34: _IN_1_33,
@@ -32,7 +32,7 @@ PLUGINS = {
     36: (*_IN_1_37, "JobValidation", "PodGroupWorkloadExists"),
     37: _IN_1_37,
 }
-# Old templates still name these. Each has the plugin that took its place, if one did.
+# Removed plugins that old cluster templates still name, each with its replacement or None.
 REMOVED = {
     **dict.fromkeys(("PodSecurityPolicy", "SecurityContextDeny"), "PodSecurity"),
     **dict.fromkeys(("DenyEscalatingExec", "DenyExecOnPrivileged"), "PodSecurity"),

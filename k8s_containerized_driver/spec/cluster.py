@@ -1,4 +1,4 @@
-"""ClusterSpec: all that rendering needs to know. One that exists has passed its checks."""
+"""ClusterSpec: the input to rendering. A ClusterSpec validates itself when it is created."""
 
 from __future__ import annotations
 
@@ -14,23 +14,23 @@ from k8s_containerized_driver.spec.proxy import Proxy
 
 DEFAULT_API_PORT = 6443
 DEFAULT_TIMEOUT_MINUTES = 60
-# The longest that a wait condition of Heat's may wait.
+# The maximum timeout of a Heat wait condition.
 MAX_TIMEOUT_MINUTES = 720
 # Neutron's default max_dns_nameservers. A node's resolver uses only the first three.
 MAX_DNS_SERVERS = 5
 API_PROXY_PORT = 6444
 KEYSTONE_AUTH_PORT = 10260
 DNS_DOMAIN = "cluster.local"
-# The place of CoreDNS's address in the Services' range.
+# The index of CoreDNS's address in the Service IP range.
 DNS_INDEX = 10
-# Beyond this the list of members outgrows Heat's default max_template_size.
+# With more nodes, a group's template exceeds Heat's default max_template_size.
 MAX_GROUP_SIZE = 250
 MAX_MASTERS = 7
 # Heat's default max_resources_per_stack.
 RESOURCE_LIMIT = 1000
 USE_GROUPS = "Put the rest in further node groups, with `openstack coe nodegroup create`."
-# The network and broadcast addresses, the router's and a DHCP server's.
-ADDRESSES_NOT_FOR_NODES = 4
+# The network address, the broadcast address, the router and one DHCP server.
+RESERVED_ADDRESSES = 4
 PORTS_IN_USE = {2379, 2380, API_PROXY_PORT, *range(10248, 10261), *range(30000, 32768)}
 UNUSABLE_RANGES = tuple(
     map(IPv4Network, ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"))
@@ -39,7 +39,7 @@ UNUSABLE_RANGES = tuple(
 
 @dataclass(frozen=True)
 class Subnet:
-    """One that was there before the cluster."""
+    """An existing subnet that the cluster uses but does not create."""
 
     id: str
     network_id: str
@@ -61,7 +61,7 @@ class Group:
     image: str
     flavor: str
     role: str = "worker"
-    # Only a group with a stack of its own has one here.
+    # Set only for a node group that has its own stack.
     uuid: str | None = None
     node_labels: Mapping[str, str] = field(default_factory=dict)
     node_taints: tuple[labels_and_taints.Taint, ...] = ()
@@ -69,9 +69,9 @@ class Group:
 
 @dataclass(frozen=True)
 class Site:
-    """What the operator and the cloud decide."""
+    """The settings that come from the operator and the cloud."""
 
-    # Both as nodes reach them. Heat's has {project_id} where their own project goes.
+    # The URLs that nodes use. Heat's URL has a {project_id} placeholder.
     keystone_url: str
     heat_url: str
     insecure_registries: tuple[str, ...] = ()
@@ -79,11 +79,11 @@ class Site:
     verify_ca: bool = True
     affinity_policy: str = "soft-anti-affinity"
     proxy: Proxy | None = None
-    # Of the endpoints that the cloud controllers call.
+    # The region and interface of the endpoints that the cloud controllers call.
     region: str | None = None
     interface: str = "public"
     has_octavia: bool = True
-    # -1 for none, as in Heat.
+    # Heat's max_resources_per_stack. -1 means no limit.
     resource_limit: int = RESOURCE_LIMIT
 
     @property
@@ -99,7 +99,7 @@ class ClusterSpec:
     labels: Labels
     network: Network
     masters: Group
-    # The group of workers that an operation is about, whose labels are in `labels`.
+    # The node group that the operation applies to. `labels` holds this group's labels.
     workers: Group
     site: Site
     ssh_keys: tuple[str, ...] = ()
@@ -107,27 +107,27 @@ class ClusterSpec:
     timeout_minutes: int = DEFAULT_TIMEOUT_MINUTES
     warnings: tuple[str, ...] = ()
     load_balancer: bool = False
-    # In the cluster's other groups of workers.
+    # The number of workers in the cluster's other node groups.
     other_workers: int = 0
     project_id: str = "0" * 32
-    # How many more members the quota lets a server group take. None for no limit.
+    # How many more members the quota allows in a server group. None means no limit.
     server_group_room: int | None = None
 
     def __post_init__(self) -> None:
         self._check_counts()
         self._check_timeout()
         self._check_ranges()
-        self._check_room()
+        self._check_range_sizes()
         self._check_access()
 
     @property
     def prefix(self) -> str:
-        """The stack's name, and the start of every node's."""
+        """Return the cluster stack's name, which is also the prefix of its nodes' names."""
         return names.unique(self.name, self.uuid)
 
     @property
     def worker_prefix(self) -> str:
-        """The same for the stack that holds `workers`."""
+        """Return the name of the stack that holds `workers`, which prefixes their names."""
         uuid = self.workers.uuid
         return (
             names.of_group(self.name, self.uuid, self.workers.name, uuid) if uuid else self.prefix
@@ -161,11 +161,11 @@ class ClusterSpec:
         return (self.labels.octavia_lb_algorithm or only or "ROUND_ROBIN").upper()
 
     def master_has_floating_ip(self, index: int) -> bool:
-        fronts_the_api = index == 0 and not self.load_balancer
-        return self.network.floating_ips or (fronts_the_api and self.api_has_floating_ip)
+        serves_api_address = index == 0 and not self.load_balancer
+        return self.network.floating_ips or (serves_api_address and self.api_has_floating_ip)
 
     def joins_server_group(self, position: int) -> bool:
-        """Return whether the new node at that position, from 0, is put in its server group.
+        """Return whether the new node at that zero-based position joins its server group.
 
         A soft policy is only a preference, so a full server group must not stop a node.
         """
@@ -214,17 +214,22 @@ class ClusterSpec:
         if not 12 <= services.prefixlen <= 28:
             raise Refused(f"The label service_cluster_ip_range is {services}; use a /12 to a /28.")
 
-    def _check_room(self) -> None:
+    def _check_range_sizes(self) -> None:
         nodes = self.masters.count + self.workers.count + self.other_workers
         name, cidr = next(iter(self._ranges().items()))
-        if nodes > cidr.num_addresses - ADDRESSES_NOT_FOR_NODES:
+        if nodes > cidr.num_addresses - RESERVED_ADDRESSES:
             raise Refused(f"The range of {name} ({cidr}) is too small for {nodes} nodes.")
-        pods, share = self.labels.flannel_network_cidr, self.labels.flannel_network_subnetlen
-        # flannel wants at least four shares, and the controller manager at most 2 ** 16.
-        if not 2 <= share - pods.prefixlen <= 16 or nodes > 2 ** (share - pods.prefixlen):
+        pods, subnet_length = (
+            self.labels.flannel_network_cidr,
+            self.labels.flannel_network_subnetlen,
+        )
+        # flannel needs at least four node subnets, and the controller manager allows 2 ** 16.
+        if not 2 <= subnet_length - pods.prefixlen <= 16 or nodes > 2 ** (
+            subnet_length - pods.prefixlen
+        ):
             raise Refused(
                 f"The range of flannel_network_cidr ({pods}) must hold from {max(nodes, 4)} to "
-                f"65536 shares of flannel_network_subnetlen (/{share}), one for each node."
+                f"65536 subnets of flannel_network_subnetlen (/{subnet_length}), one for each node."
             )
 
     def _check_access(self) -> None:

@@ -1,4 +1,4 @@
-"""Labels of Magnum's other drivers, which real templates still carry."""
+"""Labels of Magnum's other drivers, which existing cluster templates still have."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from k8s_containerized_driver.spec import values
 
-# Other names for labels of ours. Horizon's cluster form sends this one.
+# Alternative names for this driver's labels. Horizon's cluster form sends this one.
 ALIASES = {"api_master_lb_allowed_cidrs": "master_lb_allowed_cidrs"}
 OBSOLETE = (
     *("container_runtime", "containerd_*", "cgroup_driver", "use_podman", "docker_volume_type"),
@@ -26,7 +26,7 @@ NOT_PROVIDED = (
     *("boot_volume_availability_zone", "etcd_blockdevice_type", "etcd_blockdevice_volume_az"),
     *("different_failure_domain", "server_group_policies"),
 )
-# These are not provided either, and the warning says what does their job here.
+# Unsupported labels that have an equivalent in this driver, which the warning names.
 REPLACEMENTS = {
     "api_server_tls_cipher_suites": "--tls-cipher-suites in kubeapi_options",
     "kubelet_tls_cipher_suites": "--tls-cipher-suites in kubelet_options",
@@ -40,15 +40,16 @@ REPLACEMENTS = {
     "floating_ip_enabled": "--floating-ip-enabled or --floating-ip-disabled",
     "master_lb_enabled": "--master-lb-enabled or --master-lb-disabled",
 }
-# Each turns on something that no cluster of this driver has.
+# Labels that enable or disable a feature. Setting an unsupported one to false needs no warning.
 SWITCHES = ("*_enabled", "use_podman", "prometheus_monitoring")
-# These tighten security. Ignoring one would leave a cluster more open than its owner thinks.
+# Security labels that are refused, because ignoring one would silently weaken the cluster.
 SAFEGUARDS = {
-    "kube_image_digest": "each image has a digest of its own, which image_digests takes",
+    "kube_image_digest": "each image has its own digest, so use the label image_digests",
 }
-# The same, once the login that each narrows is turned on by the label beside it.
+# Security labels that are refused only if the login method that they restrict is enabled. Each has
+# the label that enables that method, and the reason.
 LOGIN_SAFEGUARDS = {
-    "keystone_auth_default_policy": ("keystone_auth_enabled", "Keystone users' rights are RBAC's"),
+    "keystone_auth_default_policy": ("keystone_auth_enabled", "RBAC controls Keystone users"),
     "oidc_required_claim": ("oidc_issuer_url", "give --oidc-required-claim in kubeapi_options"),
 }
 
@@ -60,7 +61,7 @@ def why_ignored(name: str) -> str | None:
 
 
 def turns_off_what_is_absent(name: str, text: str) -> bool:
-    """Return whether the label asks for what the cluster gets anyway, and so needs no warning."""
+    """Return whether the label disables a feature that this driver does not have."""
     is_switch = _matches(name, SWITCHES) and _matches(name, OBSOLETE + NOT_PROVIDED)
     return is_switch and text.lower() in values.FALSE
 

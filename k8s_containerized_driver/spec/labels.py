@@ -17,7 +17,7 @@ class Declaration:
     kind: kinds.Kind
     default: Any
     help: str
-    # Settled when the cluster is made, and recorded in its stack.
+    # Whether the value is fixed when the cluster is created, and recorded in its stack.
     fixed: bool
 
 
@@ -27,13 +27,13 @@ def _label(kind: kinds.Kind, default: Any, help: str, fixed: bool = False) -> An
 
 
 def _tag(of: str, default: str | None = None) -> Any:
-    note = "" if default else " By default, the one that goes with kube_tag."
+    note = "" if default else " By default, the tag that matches kube_tag."
     return _label(kinds.IMAGE_TAG, default, f"The tag of the {of} image.{note}")
 
 
 def _options(of: str) -> Any:
     return _label(
-        kinds.FLAGS, (), f"More flags for {of}. Each replaces the driver's flag of that name."
+        kinds.FLAGS, (), f"Extra flags for {of}. Each overrides the driver's flag of the same name."
     )
 
 
@@ -52,7 +52,8 @@ class Labels:
     container_infra_prefix: str | None = _label(
         kinds.REGISTRY_PREFIX,
         None,
-        "Where all images come from, each as PREFIX/NAME:TAG. By default, their public registries.",
+        "The registry and path of all images, which are pulled as PREFIX/NAME:TAG. "
+        "By default, each image comes from its public registry.",
     )
     etcd_tag: str | None = _tag("etcd")
     coredns_tag: str | None = _tag("CoreDNS")
@@ -67,15 +68,15 @@ class Labels:
     image_digests: tuple[str, ...] = _label(
         kinds.PINS,
         (),
-        "Pins images, each as NAME:TAG@sha256:DIGEST. An image that is pinned at some tags is "
-        "refused at any other.",
+        "Pins images to digests, each as NAME:TAG@sha256:DIGEST. Once an image is pinned, its "
+        "unpinned tags are refused.",
     )
 
-    availability_zone: str | None = _label(kinds.NAME, None, "The servers' Nova zone.")
+    availability_zone: str | None = _label(kinds.NAME, None, "The servers' availability zone.")
     boot_volume_size: int = _label(
         kinds.GIBIBYTES,
         0,
-        "Boot from a Cinder volume of this size. With 0, from the flavor's disk.",
+        "Boot from a Cinder volume of this size. With 0, boot from the flavor's disk.",
     )
     boot_volume_type: str | None = _label(kinds.NAME, None, "The boot volumes' Cinder type.")
     etcd_volume_size: int = _label(
@@ -87,93 +88,95 @@ class Labels:
     selinux_mode: str | None = _label(
         kinds.choice("enforcing", "permissive", "disabled"),
         None,
-        "SELinux on Fedora CoreOS hosts, where disabled gives permissive. By default, as the "
-        "image has it. Other hosts have none, so there enforcing is refused.",
+        "The SELinux mode of Fedora CoreOS hosts, where disabled means permissive. By default, "
+        "the image's mode. Other hosts have no SELinux, so enforcing is refused for them.",
     )
     min_node_count: int = _label(
-        kinds.integer(0, 1000), 0, "The fewest default workers that Magnum lets a resize ask for."
+        kinds.integer(0, 1000), 0, "The minimum size of the default worker node group."
     )
 
     node_drain_timeout: int = _label(
         kinds.integer(10, 3600),
         300,
-        "Seconds for a node's pods to leave it. After that a resize removes the node anyway, "
+        "Seconds to wait for a node to drain. After that, a resize removes the node anyway, "
         "and an upgrade stops.",
     )
     etcd_snapshot_hours: int = _label(
-        kinds.integer(0, 720), 6, "Hours between each master's snapshots of etcd. With 0, none."
+        kinds.integer(0, 720), 6, "Hours between etcd snapshots on each master. 0 disables them."
     )
     etcd_snapshot_count: int = _label(
         kinds.integer(1, 1000),
         8,
-        "How many scheduled snapshots a master keeps, and how many from before upgrades.",
+        "How many scheduled snapshots a master keeps. It keeps as many pre-upgrade snapshots.",
     )
 
     fixed_subnet_cidr: IPv4Network = _label(
         kinds.CIDR,
         IPv4Network("10.0.0.0/24"),
-        "The nodes' range, when the driver makes the network.",
+        "The IP range of the nodes' subnet, if the driver creates the network.",
         fixed=True,
     )
     service_cluster_ip_range: IPv4Network = _label(
         kinds.CIDR,
         IPv4Network("10.254.0.0/16"),
-        "The Services' range. Its tenth address is the cluster's DNS.",
+        "The IP range for Services. Its tenth address is the cluster's DNS Service.",
         fixed=True,
     )
     flannel_network_cidr: IPv4Network = _label(
-        kinds.CIDR, IPv4Network("10.100.0.0/16"), "The pods' range.", fixed=True
+        kinds.CIDR, IPv4Network("10.100.0.0/16"), "The IP range for pods.", fixed=True
     )
     flannel_network_subnetlen: int = _label(
-        kinds.integer(16, 28), 24, "The prefix length of each node's share of that.", fixed=True
+        kinds.integer(16, 28), 24, "The prefix length of each node's pod subnet.", fixed=True
     )
     flannel_backend: str = _label(
-        kinds.choice("vxlan"), "vxlan", "How pods' traffic crosses between nodes.", fixed=True
+        kinds.choice("vxlan"), "vxlan", "The backend for pod traffic between nodes.", fixed=True
     )
 
     master_lb_floating_ip_enabled: bool | None = _label(
         kinds.BOOLEAN,
         None,
-        "Whether the API gets a floating IP. By default, if the nodes do. If they do and "
-        "there is no load balancer, false counts only on the template.",
+        "Whether the Kubernetes API gets a floating IP. By default, it gets one if the nodes do. "
+        "If the nodes have floating IPs and there is no load balancer, false takes effect only "
+        "when it is set on the cluster template.",
         fixed=True,
     )
     master_lb_allowed_cidrs: tuple[IPv4Network, ...] = _label(
         kinds.CIDRS,
         (),
-        "Who may reach the API, besides the cluster's own nodes. By default, anyone. "
-        "Horizon's name for it, api_master_lb_allowed_cidrs, works too.",
+        "The IP ranges that may reach the Kubernetes API, besides the cluster's nodes. By default, "
+        "any address may. Horizon's name for this label, api_master_lb_allowed_cidrs, works too.",
         fixed=True,
     )
     octavia_enabled: bool | None = _label(
         kinds.BOOLEAN,
         None,
-        "Whether master_lb_enabled puts an Octavia load balancer before the API. Without one, "
-        "api_address is the first master's. By default, if the cloud has Octavia.",
+        "Whether master_lb_enabled creates an Octavia load balancer for the API. Without one, "
+        "api_address is the first master's address. By default, true if the cloud has Octavia.",
         fixed=True,
     )
     octavia_provider: str | None = _label(
         kinds.PROVIDER,
         None,
-        "Of the API's load balancer and the Services'. By default Octavia's own for the first, "
-        "and amphora for the others.",
+        "The Octavia provider for the load balancers of the API and of Services. By default, the "
+        "API uses Octavia's default provider and Services use amphora.",
         fixed=True,
     )
     octavia_lb_algorithm: str | None = _label(
         kinds.choice("round_robin", "least_connections", "source_ip", "source_ip_port"),
         None,
-        "Of the same. By default round_robin, or for ovn source_ip_port.",
+        "The algorithm for the load balancers of the API and of Services. By default, "
+        "round_robin, or source_ip_port with the ovn provider.",
         fixed=True,
     )
 
     cloud_provider_enabled: bool = _switch(
-        "The OpenStack cloud controller, for Services of type LoadBalancer. "
-        "It gives the masters a cloud credential.",
+        "Run the OpenStack cloud controller, for Services of type LoadBalancer. "
+        "The masters get a cloud credential.",
         fixed=True,
     )
-    cloud_provider_tag: str | None = _tag("cloud controller's")
+    cloud_provider_tag: str | None = _tag("cloud controller")
     cinder_csi_enabled: bool = _switch(
-        "Cinder volumes, with a default storage class. It gives the masters a cloud credential.",
+        "Run Cinder CSI, with a default storage class. The masters get a cloud credential.",
         fixed=True,
     )
     cinder_csi_plugin_tag: str | None = _tag("Cinder CSI")
@@ -182,7 +185,7 @@ class Labels:
     csi_resizer_tag: str = _tag("csi-resizer", "v1.14.0")
     csi_node_driver_registrar_tag: str = _tag("csi-node-driver-registrar", "v2.15.0")
     auto_scaling_enabled: bool = _switch(
-        "The cluster-autoscaler, if the operator allows it. It gives the masters the login of a "
+        "Run the cluster-autoscaler, if the operator allows it. The masters get the login of a "
         "user that is a member of the project.",
         fixed=True,
     )
@@ -190,15 +193,17 @@ class Labels:
     max_node_count: int | None = _label(
         kinds.integer(1, 1000),
         None,
-        "With the autoscaler, the most default workers, until `openstack coe nodegroup update` "
-        "changes that. By default, one more than the cluster is made with.",
+        "With the autoscaler, the initial maximum size of the default worker node group. Change it "
+        "with `openstack coe nodegroup update`. By default, the initial node count plus one.",
     )
-    metrics_server_enabled: bool = _switch("metrics-server, for kubectl top and pods' autoscaling.")
+    metrics_server_enabled: bool = _switch("Run metrics-server, for kubectl top and autoscaling.")
     metrics_server_tag: str = _tag("metrics-server", "v0.8.1")
-    kube_dashboard_enabled: bool = _switch("Headlamp, a web UI, which only the cluster can reach.")
+    kube_dashboard_enabled: bool = _switch(
+        "Run the Headlamp web UI, reachable only in the cluster."
+    )
     headlamp_tag: str = _tag("Headlamp", "v0.45.0")
     keystone_auth_enabled: bool = _switch(
-        "Login with a Keystone token. The project's users may view the cluster. "
+        "Allow login with a Keystone token. The project's users may view the cluster. "
         "Read the manual's warning first."
     )
     k8s_keystone_auth_tag: str | None = _tag("k8s-keystone-auth")
@@ -210,20 +215,20 @@ class Labels:
         "Connect is on if oidc_issuer_url is given.",
     )
     oidc_issuer_url: str | None = _label(
-        kinds.HTTPS_URL, None, "Login with this OpenID Connect issuer's tokens."
+        kinds.HTTPS_URL, None, "Allow login with tokens from this OpenID Connect issuer."
     )
-    oidc_client_id: str | None = _label(kinds.WORD, None, "The audience that they must have.")
+    oidc_client_id: str | None = _label(kinds.WORD, None, "The audience that tokens must have.")
     oidc_username_claim: str = _label(kinds.WORD, "sub", "The claim that names the user.")
-    oidc_username_prefix: str = _label(kinds.WORD, "oidc:", "Goes before that name; - for none.")
+    oidc_username_prefix: str = _label(kinds.WORD, "oidc:", "The user name prefix; - for none.")
     oidc_groups_claim: str | None = _label(kinds.WORD, None, "The claim that lists the groups.")
     oidc_groups_prefix: str = _label(
         kinds.WORD,
         "oidc:",
-        "Goes before each group; - for none, with which the issuer can make anyone an admin.",
+        "The group name prefix; - for none. With no prefix, the issuer can make anyone an admin.",
     )
 
     admission_control_list: tuple[str, ...] = _label(
-        kinds.PLUGINS, (), "Admission plugins, besides the default ones and NodeRestriction."
+        kinds.PLUGINS, (), "Admission plugins to enable, besides the defaults and NodeRestriction."
     )
     kubeapi_options: tuple[str, ...] = _options("kube-apiserver")
     kubecontroller_options: tuple[str, ...] = _options("kube-controller-manager")
@@ -238,7 +243,7 @@ DECLARED: dict[str, Declaration] = {
 
 
 def spell(name: str, value: object) -> str:
-    """A label's value as a person would type it; empty if it has none."""
+    """Return a label's value as a user would type it, or an empty string for None."""
     return "" if value is None else DECLARED[name].kind.spell(value)
 
 

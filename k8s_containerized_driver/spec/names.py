@@ -1,4 +1,4 @@
-"""Names that suit Heat, Nova, DNS and Kubernetes alike, from any that Magnum accepts."""
+"""Derives names that are valid in Heat, Nova, DNS and Kubernetes from any Magnum name."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ UPGRADE, CREDENTIAL = ".upgrade-", ".credential-"
 
 
 def unique(name: str, uuid: str) -> str:
-    """Short, because other tools add to a node's name and must stay under 63 characters."""
+    """Return a short name prefix. Other tools extend node names, which must fit 63 characters."""
     return f"{_slug(name, SLUG_LENGTH)}-{uuid[:8].lower()}"
 
 
 def of_group(cluster_name: str, cluster_uuid: str, name: str, uuid: str) -> str:
-    """For a node group that has a stack of its own."""
+    """Return the name prefix of a node group that has its own stack."""
     cluster = f"{_slug(cluster_name, 12)}-{cluster_uuid[:8]}"
     return f"{cluster}-{_slug(name, 10)}-{uuid[:4]}".lower()
 

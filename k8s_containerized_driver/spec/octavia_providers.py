@@ -1,4 +1,4 @@
-"""What Octavia's providers can do. Octavia's API does not tell, so others are taken on trust."""
+"""What Octavia's providers support. The API does not say, so unknown ones are not checked."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ ALGORITHMS = {
 
 
 def resolve(labels: Labels, offered: Sequence[str]) -> Labels:
-    """Refuse labels that the provider cannot honour, and name OVN if the cloud has no other.
+    """Refuse labels that the provider cannot honour. Select OVN if it is the only provider.
 
     `offered` is empty if the cloud's providers are not known.
     """

@@ -16,9 +16,9 @@ FIELDS = ("http_proxy", "https_proxy")
 
 @dataclass(frozen=True)
 class Proxy:
-    """No character in it means anything to a shell or to systemd's environment files."""
+    """Proxy settings, with no character that is special in a shell or an environment file."""
 
-    # By the name of its field, which is also that of its variable.
+    # Keyed by the template field's name, which is also the environment variable's name.
     urls: Mapping[str, str] = field(repr=False)
     exceptions: tuple[str, ...]
 
@@ -29,7 +29,7 @@ def of(fields: Mapping[str, object]) -> Proxy | None:
     exceptions = re.findall(r"[^\s,;]+", str(fields.get("no_proxy") or "").lower())
     if not urls or "*" in exceptions:
         return None
-    return Proxy(urls, tuple(dict.fromkeys(map(_exception, exceptions))))
+    return Proxy(urls, tuple(dict.fromkeys(map(_no_proxy_entry, exceptions))))
 
 
 def _url(name: str, text: str) -> str:
@@ -45,8 +45,8 @@ def _url(name: str, text: str) -> str:
     return f"{scheme}://{':'.join(parts)}@{host}" if login else f"{scheme}://{host}"
 
 
-def _exception(text: str) -> str:
-    # With a dot before it, every client takes a domain to mean the hosts in it.
+def _no_proxy_entry(text: str) -> str:
+    # Turn *.example.org into .example.org, which every client reads as all hosts in that domain.
     entry = text.removeprefix("*") if text.startswith("*.") else text
     if re.fullmatch(r"\.?[a-z0-9_][a-z0-9_.-]*(:[0-9]{1,5})?", entry):
         return entry

@@ -18,7 +18,7 @@ class Quota:
 
     @property
     def room(self) -> int | None:
-        """What is left, or None for no limit."""
+        """Return the unused amount, or None if there is no limit."""
         return None if self.limit is None or self.limit < 0 else max(self.limit - self.used, 0)
 
 
@@ -29,7 +29,7 @@ class Flavor:
 
 
 def check(needs: Mapping[str, int], quotas: Mapping[str, Quota], remedy: str) -> None:
-    """Refuse, and name every quota that is too small. One that is not in `quotas` passes."""
+    """Refuse the request, naming every exceeded quota. Needs with no known quota pass."""
     sentences = []
     for name, need in needs.items():
         quota, unit = quotas.get(name, Quota(None)), UNITS.get(name, "")

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import proxy, values
 
-# What the driver, or Magnum for it, does as the template says. A test holds these lists to
-# Magnum's own, so that no field of a new release is ignored in silence.
+# The fields that the driver or Magnum honours. A test compares these lists with Magnum's fields, so
+# that no field of a new release is ignored silently.
 HONOURED = (
     *("apiserver_port", "cluster_distro", "coe", "dns_nameserver", "driver", "labels"),
     *("external_network_id", "fixed_network", "fixed_subnet", "floating_ip_enabled"),
@@ -18,7 +18,7 @@ HONOURED = (
     *("http_proxy", "https_proxy", "no_proxy", "insecure_registry"),
     *("name", "public", "hidden", "tags"),
 )
-# Each with the values that it may have, and the reason.
+# Each field has its allowed values, and the reason for refusing other values.
 REFUSED = {
     "tls_disabled": ((), "the API is always behind TLS"),
     "network_driver": (
@@ -27,7 +27,7 @@ REFUSED = {
     ),
     "server_type": (("vm",), "this driver makes only virtual machines"),
 }
-# Each with the values that raise no warning. containerd uses overlays anyway.
+# Each field has the values that cause no warning. containerd always uses overlayfs.
 IGNORED = {
     "docker_storage_driver": ("overlay", "overlay2"),
     "docker_volume_size": (),
@@ -37,7 +37,7 @@ IGNORED = {
 
 
 def check(fields: Mapping[str, object]) -> tuple[str, ...]:
-    """Returns the warnings."""
+    """Refuse unsupported field values, and return warnings about ignored fields."""
     for name, (allowed, reason) in REFUSED.items():
         if fields.get(name) and fields[name] not in allowed:
             raise Refused(f"The template's {name} is {fields[name]}, but {reason}.")

@@ -26,7 +26,7 @@ class Kind:
     name: str
     parse: Callable[[str], Any]
     takes_commas: bool = False
-    # Turns a parsed value back into what a person would type.
+    # Formats a parsed value as a user would type it.
     spell: Callable[[Any], str] = str
 
 
@@ -105,7 +105,9 @@ def _flags(text: str) -> tuple[str, ...]:
 
 def _kube_tag(text: str) -> str:
     if "@sha256:" in text:
-        raise ValueError("it stands for five images, so pin each in the label image_digests")
+        raise ValueError(
+            "the tag applies to five images, so pin each one in the label image_digests"
+        )
     pattern = r"[vV]?(1\.[1-9][0-9]?\.(?:0|[1-9][0-9]{0,2})(?:-[A-Za-z0-9_.-]{1,40})?)"
     tag = "v" + _matching(pattern, text, f"a full version, such as {releases.DEFAULT_TAG}")[1]
     releases.of(tag)
@@ -118,7 +120,7 @@ def _image_tag(text: str) -> str:
 
 
 def _pins(text: str) -> tuple[str, ...]:
-    """A whole reference will do, as `images list` prints it."""
+    """Parse image pins. A full reference, as `images list` prints it, is accepted too."""
     found: dict[str, str] = {}
     for item in _items(text):
         pattern = f"([A-Za-z0-9-]+):({TAG})({DIGEST})"
@@ -135,7 +137,7 @@ def _registry_prefix(text: str) -> str:
     expected = "a registry and a path, with no scheme or password, such as reg.example:5000/k8s/"
     prefix = _matching(HOST_AND_PORT + IMAGE_PATH, text.lower().rstrip("/"), expected)[0]
     host = prefix.partition("/")[0]
-    # As everywhere, a first part that cannot be a host is an account on Docker Hub.
+    # As in Docker, a first component that cannot be a host name is a Docker Hub account.
     on_hub = host != "localhost" and "." not in host and ":" not in host
     return f"docker.io/{prefix}/" if on_hub else f"{prefix}/"
 
@@ -154,13 +156,13 @@ def _word(text: str) -> str:
 
 
 def _provider(text: str) -> str:
-    """Octavia tells capitals apart, so only the names that are known to have none are lowered."""
+    """Parse a provider's name. Octavia is case-sensitive, so only known names are lowercased."""
     name = _matching(r"[A-Za-z0-9_.-]{1,64}", text, "a provider's name, such as amphora or ovn")[0]
     return name.lower() if name.lower() in ("amphora", "amphorav2", "octavia", "ovn") else name
 
 
 def _https_url(text: str) -> str:
-    """It stays as typed, since an issuer is compared letter for letter."""
+    """Parse an https URL. Its case is kept, because OIDC issuers are compared exactly."""
     pattern = rf"(?ai)https(://{HOST_AND_PORT}(/[a-z0-9_.:/~%-]*)?)"
     match = _matching(pattern, text, "an https URL, with no login and no query")
     return f"https{match[1]}"

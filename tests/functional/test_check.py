@@ -55,7 +55,7 @@ def magnum_option(*arguments):
 # Each is a way to break the lab, with the checks that must then fail and some of their words.
 INDEPENDENT = (
     (no_admin_role, {"roles": "role add --user magnum", "Heat": "cannot read a tenant's stack"}),
-    (signal_url("http://localhost:8004/v1/%(project_id)s"), {"signal URL": "the node itself"}),
+    (signal_url("http://localhost:8004/v1/%(project_id)s"), {"signal URL": "is a loopback"}),
     (
         lambda: operator.option("heat", "DEFAULT", "reauthentication_auth_method", ""),
         {"token life": "reauthentication_auth_method = trusts"},

@@ -160,7 +160,7 @@ class Drivers(WithFiles):
 
     def test_a_driver_with_one_of_our_distros_fails(self):
         found = self.findings(other="k8s_containerized_driver.driver:Driver")[-1]
-        self.assertIn("is also that of other", found.text)
+        self.assertIn("is also used by other", found.text)
 
     def test_our_own_driver_must_be_enabled(self):
         self.set(group="drivers", disabled_drivers=[conf.DRIVER])
@@ -232,5 +232,7 @@ class Catalog(fake_cloud.CloudTest):
             self.assertIn("Correct the endpoint", found.remedy)
 
     def test_the_remedy_follows_the_status_and_not_the_text(self):
-        self.assertEqual({"Put the user's roles right"}, self.remedies(403, "No. " * 500))
-        self.assertEqual({"See that it runs"}, self.remedies(500, "A back end said (HTTP 403)"))
+        self.assertEqual({"Correct the user's roles"}, self.remedies(403, "No. " * 500))
+        self.assertEqual(
+            {"Check that the service runs"}, self.remedies(500, "A back end said (HTTP 403)")
+        )

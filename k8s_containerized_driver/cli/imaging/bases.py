@@ -1,4 +1,4 @@
-"""Base images: how they are named, and what is taken from them."""
+"""Choosing base images, and fetching their layers."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from k8s_containerized_driver.spec import images, values
 OCI = "application/vnd.oci.image"
 LAYER = f"{OCI}.layer.v1.tar"
 DOCKER_LAYER = "application/vnd.docker.image.rootfs.diff.tar"
-# The same bytes, under the names that an OCI manifest wants.
+# Docker's layer media types, mapped to the equivalent OCI media types.
 OCI_TYPES = {DOCKER_LAYER: LAYER, f"{DOCKER_LAYER}.gzip": f"{LAYER}+gzip"}
 
 
@@ -25,19 +25,19 @@ class Layer:
     path: Path
     media_type: str
     digest: str
-    # The digest of the tar inside.
+    # The digest of the uncompressed tar.
     diff_id: str
 
 
 @dataclass(frozen=True)
 class Base:
     layers: tuple[Layer, ...]
-    # None if that cannot be told.
+    # The names of the executables in the image, or None if the layers cannot be read.
     programs: set[str] | None
 
 
 def choose(flags: Sequence[str], haproxy: str) -> dict[str, Remote | None]:
-    """Each recipe's base, from the flags --base [NAME=]IMAGE. None is no base."""
+    """Return each recipe's base image, given the --base flags. None means no base image."""
     given = {}
     for flag in flags:
         name, _, reference = flag.rpartition("=")
@@ -68,9 +68,9 @@ def fetch(skopeo: Skopeo, image: Remote | None, architecture: str, directory: Pa
         manifest = json.loads((directory / tarballs.MANIFEST).read_bytes())
         config = json.loads(blob(manifest["config"]["digest"]).read_bytes())
         found = tuple(map(layer_of, manifest["layers"], config["rootfs"]["diff_ids"]))
-        # skopeo picks from a list, but takes a lone image whatever it is for.
-        if (its_own := config["architecture"]) != architecture:
-            raise DriverError(f"the base {image} is for {its_own}, the binary for {architecture}.")
+        # skopeo selects the architecture from a manifest list, but does not check a single image's.
+        if (actual := config["architecture"]) != architecture:
+            raise DriverError(f"the base {image} is for {actual}, the binary for {architecture}.")
     except (KeyError, TypeError, ValueError):
         raise DriverError(f"the base {image} is not an OCI or a Docker schema 2 image.") from None
     return Base(found, layers.programs(layer.path for layer in found))
@@ -86,7 +86,7 @@ def _parse(text: str) -> Remote | None:
             raise ValueError
         prefix = values.REGISTRY_PREFIX.parse(match[1] or "library")
     except ValueError:
-        # It is not shown, in case it holds a password.
+        # The message omits the value, which may contain a password.
         raise Refused("--base takes an image, such as reg.example/debian:13, or scratch.") from None
     digest = match[4][1:].lower() if match[4] else None
     return Remote(prefix + match[2].lower(), match[3] or "latest", digest)

@@ -1,4 +1,4 @@
-"""The programs that go into images. They are only read, never run: they may be for another CPU."""
+"""Finding and inspecting binaries. They are never run, because they may be for another CPU."""
 
 from __future__ import annotations
 
@@ -14,31 +14,31 @@ from pathlib import Path, PurePosixPath
 
 from k8s_containerized_driver.errors import Refused
 
-# Wherever one stops in an unpacked release.
-PLACES = (".", "bin", "server/bin", "kubernetes/server/bin")
-# The magic number, 64 bits, little-endian.
+# Where to look for a binary, so that any level of an unpacked release can be given.
+SEARCH_DIRECTORIES = (".", "bin", "server/bin", "kubernetes/server/bin")
+# The start of a 64-bit, little-endian ELF file.
 ELF = b"\x7fELF\x02\x01"
 ELF_MACHINES = {62: "amd64", 183: "arm64", 21: "ppc64le"}
 PT_INTERP = 3
-# Go's linker ends a string that -X sets with a NUL. Strings from the source have none.
-STAMP = re.compile(rb"(v1\.\d+\.\d+)(?:[-+][\w.+-]{1,60})?\0")
+# Matches the version that Go's linker sets with -X. Only such strings end with a NUL.
+LINKED_VERSION = re.compile(rb"(v1\.\d+\.\d+)(?:[-+][\w.+-]{1,60})?\0")
 
 
 @dataclass(frozen=True)
 class Binary:
     path: Path
     architecture: str
-    # The dynamic loader's path, if it needs one.
+    # The path of the dynamic loader, or None for a statically linked binary.
     loader: str | None
 
 
 def find(given: Path, names: Collection[str], scratch: Path) -> dict[str, Binary]:
-    """`given` is a directory, or a tarball whose programs are unpacked into `scratch`."""
+    """Return the named binaries in `given`: a directory, or a tarball to unpack in `scratch`."""
     try:
         directory = given if given.is_dir() else _unpack(given, names, scratch)
         found = {}
         for name in names:
-            paths = [directory / place / name for place in PLACES]
+            paths = [directory / place / name for place in SEARCH_DIRECTORIES]
             path = next(filter(Path.is_file, paths), None)
             if not path:
                 raise Refused(f"There is no {name} in {given}.")
@@ -53,11 +53,11 @@ def find(given: Path, names: Collection[str], scratch: Path) -> dict[str, Binary
 
 
 def kubernetes_versions(binary: Binary) -> set[str]:
-    """The versions that its build stamped into it, without their suffixes."""
+    """Return the Kubernetes versions that were linked into the binary, without their suffixes."""
     with binary.path.open("rb") as file:
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     with content:
-        return {version.decode() for version in STAMP.findall(content)}
+        return {version.decode() for version in LINKED_VERSION.findall(content)}
 
 
 def _unpack(tarball: Path, names: Collection[str], scratch: Path) -> Path:

@@ -1,4 +1,4 @@
-"""Building a system container image: a base's layers, and one more on top."""
+"""Building a system container image, by adding one layer to a base image."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ DIRECTORY_FORMAT = "Directory Transport Version: 1.1\n"
 def gather(
     wanted: Sequence[Image], sources: Mapping[recipes.Source, Path], scratch: Path
 ) -> dict[str, Binary]:
-    """Every program of those images, by name."""
+    """Return the binaries that the wanted images need, by name."""
     chosen = [recipes.RECIPES[image.name] for image in wanted]
     found: dict[str, Binary] = {}
     for source, path in sources.items():
@@ -41,17 +41,17 @@ def gather(
 
 
 def check_versions(wanted: Sequence[Image], programs: Mapping[str, Binary]) -> list[str]:
-    """Refuses a Kubernetes binary of another version than its tag. Returns warnings."""
+    """Refuse a Kubernetes binary whose version differs from its image tag. Return warnings."""
     warnings = []
     for image in wanted:
         if recipes.RECIPES[image.name].source != recipes.KUBERNETES:
             continue
-        stamped = binaries.kubernetes_versions(programs[image.name])
-        if not stamped:
-            warnings.append(f"The binary {image.name} shows no version; {image.tag} is on trust.")
-        elif image.tag.partition("-")[0] not in stamped:
+        versions = binaries.kubernetes_versions(programs[image.name])
+        if not versions:
+            warnings.append(f"The binary {image.name} shows no version; assuming {image.tag}.")
+        elif image.tag.partition("-")[0] not in versions:
             raise Refused(
-                f"The binary {image.name} is {' or '.join(sorted(stamped))}, but kube_tag is "
+                f"The binary {image.name} is {' or '.join(sorted(versions))}, but kube_tag is "
                 f"{image.tag}. Give --labels kube_tag=VERSION, or other binaries."
             )
     return warnings
@@ -67,12 +67,12 @@ class Builder:
 
     @property
     def architecture(self) -> str:
-        """For an image with no programs: that of the others, or else this machine's."""
-        own = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
-        return next((binary.architecture for binary in self.programs.values()), own)
+        """Return the architecture of the given binaries, or this machine's if there are none."""
+        host = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
+        return next((binary.architecture for binary in self.programs.values()), host)
 
     def build(self, image: Image, directory: Path) -> str:
-        """Writes its tarball, and returns its digest."""
+        """Write the image's tarball into the directory, and return the image's digest."""
         recipe = recipes.RECIPES[image.name]
         first = self.programs[recipe.programs[0]] if recipe.programs else None
         architecture = first.architecture if first else self.architecture
@@ -83,10 +83,10 @@ class Builder:
                 shutil.copyfile(layer.path, content / layer.path.name)
             digest = layers.write(files, content / "layer")
             path = (content / "layer").rename(content / digest.partition(":")[2])
-            stack = [*base.layers, bases.Layer(path, bases.LAYER, digest, digest)]
-            config = _config(recipe, image, architecture, stack)
+            all_layers = [*base.layers, bases.Layer(path, bases.LAYER, digest, digest)]
+            config = _config(recipe, image, architecture, all_layers)
             (content / manifests.digest(config).partition(":")[2]).write_bytes(config)
-            manifest = _manifest(config, stack)
+            manifest = _manifest(config, all_layers)
             (content / tarballs.MANIFEST).write_bytes(manifest)
             (content / "version").write_text(DIRECTORY_FORMAT)
         return manifests.digest(manifest)
@@ -100,34 +100,34 @@ class Builder:
         needs = list(recipe.needs)
         if recipe.entrypoint and loader:
             needs.append(PurePosixPath(loader).name)
-        if base.programs is not None and (lacks := [n for n in needs if n not in base.programs]):
+        if base.programs is not None and (missing := [n for n in needs if n not in base.programs]):
             raise DriverError(
-                f"it needs {', '.join(lacks)}, which the base {name or recipes.NO_BASE} lacks. "
+                f"it needs {', '.join(missing)}, which the base {name or recipes.NO_BASE} lacks. "
                 f"Give --base {recipe.name}=IMAGE."
             )
         return base
 
 
 def _config(
-    recipe: recipes.Recipe, image: Image, architecture: str, stack: Sequence[bases.Layer]
+    recipe: recipes.Recipe, image: Image, architecture: str, all_layers: Sequence[bases.Layer]
 ) -> bytes:
-    """It has no date, and so the same inputs give the same digest."""
+    """Return the image's OCI config. It has no date, so the same inputs give the same digest."""
     labels = {"name": image.name, "version": image.tag}
-    labels |= {} if recipe.pods_user else {"atomic.type": "system"}
-    user = {"User": recipe.pods_user} if recipe.pods_user else {}
+    labels |= {} if recipe.pod_user else {"atomic.type": "system"}
+    user = {"User": recipe.pod_user} if recipe.pod_user else {}
     entrypoint = {"Entrypoint": [recipe.entrypoint]} if recipe.entrypoint else {}
     return _encoded(
         {
             "architecture": architecture,
             "os": "linux",
             "config": {"Env": [PATH], "Labels": labels, **entrypoint, **user},
-            "rootfs": {"type": "layers", "diff_ids": [layer.diff_id for layer in stack]},
+            "rootfs": {"type": "layers", "diff_ids": [layer.diff_id for layer in all_layers]},
         }
     )
 
 
-def _manifest(config: bytes, stack: Sequence[bases.Layer]) -> bytes:
-    def described(media_type: str, digest: str, size: int) -> dict[str, object]:
+def _manifest(config: bytes, all_layers: Sequence[bases.Layer]) -> bytes:
+    def descriptor(media_type: str, digest: str, size: int) -> dict[str, object]:
         return {"mediaType": media_type, "digest": digest, "size": size}
 
     config_type = f"{bases.OCI}.config.v1+json"
@@ -135,9 +135,11 @@ def _manifest(config: bytes, stack: Sequence[bases.Layer]) -> bytes:
         {
             "schemaVersion": 2,
             "mediaType": f"{bases.OCI}.manifest.v1+json",
-            "config": described(config_type, manifests.digest(config), len(config)),
-            "layers": [described(x.media_type, x.digest, x.path.stat().st_size) for x in stack],
-            "annotations": {manifests.BUILT_MARK: "true"},
+            "config": descriptor(config_type, manifests.digest(config), len(config)),
+            "layers": [
+                descriptor(x.media_type, x.digest, x.path.stat().st_size) for x in all_layers
+            ],
+            "annotations": {manifests.BUILT_ANNOTATION: "true"},
         }
     )
 

@@ -1,4 +1,4 @@
-"""Writing a layer that is the same each time, and looking into a base image's."""
+"""Writing a reproducible image layer, and listing the executables in a base image's layers."""
 
 from __future__ import annotations
 
@@ -11,19 +11,20 @@ from typing import Union
 
 from k8s_containerized_driver.cli.imaging.tarballs import CHUNK
 
-# By absolute path in the image: a program to copy, or the text of a file.
+# Maps each absolute path in the image to a binary to copy, or to the text of a file.
 Content = Mapping[str, Union[Path, str]]
 WHITEOUT = ".wh."
 
 
 def write(content: Content, layer: Path) -> str:
-    """Returns its digest. It is not compressed, because zlib's output differs between builds."""
+    """Write the layer as a tar, and return its digest."""
+    # The layer is not compressed, because zlib's output differs between builds of zlib.
     files = {PurePosixPath(name).relative_to("/"): item for name, item in content.items()}
     directories = {parent for name in files for parent in name.parents if parent.name}
     written: dict[Path, str] = {}
     with tarfile.open(layer, "w", format=tarfile.PAX_FORMAT) as tar:
         for name in sorted(directories | set(files)):
-            # A new member belongs to root and dates from 1970.
+            # By default, a TarInfo is owned by root and has the modification time 0.
             member, item = tarfile.TarInfo(str(name)), files.get(name)
             member.mode = 0o755
             if item is None:
@@ -50,7 +51,7 @@ def write(content: Content, layer: Path) -> str:
 
 
 def programs(layers: Iterable[Path]) -> set[str] | None:
-    """The last names of all executables and links, or None if a layer is packed with zstd."""
+    """Return the file names of all executables and symlinks, or None if a layer uses zstd."""
     found: set[PurePosixPath] = set()
     for layer in layers:
         try:

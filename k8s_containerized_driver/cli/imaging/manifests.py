@@ -1,11 +1,11 @@
-"""What is read from an image's manifest, or its list of manifests."""
+"""Reading an image's manifest or manifest list."""
 
 from __future__ import annotations
 
 import hashlib
 
 # An annotation on the images that `images build` makes.
-BUILT_MARK = "org.openstack.magnum.k8s-containerized.built"
+BUILT_ANNOTATION = "org.openstack.magnum.k8s-containerized.built"
 
 
 def digest(manifest: bytes) -> str:
@@ -13,4 +13,4 @@ def digest(manifest: bytes) -> str:
 
 
 def is_built(manifest: bytes) -> bool:
-    return f'"{BUILT_MARK}"'.encode() in manifest
+    return f'"{BUILT_ANNOTATION}"'.encode() in manifest

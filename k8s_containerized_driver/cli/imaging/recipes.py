@@ -1,4 +1,4 @@
-"""The images that can be built. Another is one more Recipe, named as in spec.images."""
+"""The images that can be built. To add one, add a Recipe with its name from spec.images."""
 
 from __future__ import annotations
 
@@ -20,17 +20,17 @@ from k8s_containerized_driver.spec import images
 
 NO_BASE = "scratch"
 SIDECAR = "/usr/local/bin/service-proxy"
-# The Kubernetes project's own.
+# The Kubernetes project's base images.
 BASES = f"{images.KUBERNETES_REGISTRY}build-image/"
 STATIC_BASE = f"{BASES}go-runner:v2.4.0-go1.25.6-bookworm.0"
 IPTABLES_BASE = f"{BASES}distroless-iptables:v0.8.7"
-# The one with nsenter.
+# Of these base images, only this one has nsenter.
 DEBIAN_BASE = f"{BASES}debian-base:bookworm-v1.0.6"
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where programs come from: an option of `images build`."""
+    """An option of `images build` that names a directory or tarball of binaries."""
 
     option: str
     help: str
@@ -43,18 +43,18 @@ CNI = Source("cni-plugins", "a directory of CNI plugins, or their release's tarb
 @dataclass(frozen=True)
 class Recipe:
     name: str
-    # None if it takes no programs.
+    # None if the image needs no binaries.
     source: Source | None
     programs: tuple[str, ...]
-    # From the programs' paths here, to all that the image adds to its base.
+    # Takes the binaries' local paths, and returns the files that the image adds to its base.
     content: Callable[[Mapping[str, Path]], layers.Content]
     base: str = NO_BASE
-    # What the service runs, and so its base must have.
+    # The commands that the service runs, which the base image must provide.
     needs: tuple[str, ...] = ()
-    # None if the programs are for the host, and nothing runs in the image.
+    # None if the image only delivers binaries to the host, and never runs.
     entrypoint: str | None = None
-    # The user that it runs as, if it is for pods and no system container.
-    pods_user: str | None = None
+    # The user that a pod's image runs as. None for a system container.
+    pod_user: str | None = None
 
 
 def _service(name: str, describe: standalone.Describe, base: str, *needs: str) -> Recipe:
@@ -84,7 +84,7 @@ RECIPES = {
         Recipe(
             images.CNI_PLUGINS, CNI, ("bridge", "host-local", "loopback", "portmap"), _cni_plugins
         ),
-        # Its base is the nodes' haproxy, which the labels choose.
+        # The base image is the nodes' haproxy image, which the labels select.
         Recipe(
             images.SERVICE_PROXY,
             None,
@@ -92,7 +92,7 @@ RECIPES = {
             lambda _: {SIDECAR: assets.fragment("sidecar/service-proxy")},
             needs=("haproxy", "sh"),
             entrypoint=SIDECAR,
-            pods_user=str(api_proxy.HAPROXY_USER),
+            pod_user=str(api_proxy.HAPROXY_USER),
         ),
     )
 }

@@ -1,4 +1,4 @@
-"""From what an operator typed to the images that a command is about."""
+"""Parsing the command-line options that select images and registries."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from k8s_containerized_driver.spec import label_parsing, values
 from k8s_containerized_driver.spec.images import Image
 
 PREFIX = "container_infra_prefix"
-# Label parsing wants a registry for a kube_tag with a suffix, but a tarball is for none yet.
+# A placeholder. A kube_tag with a suffix requires a registry, but a tarball has none yet.
 NO_REGISTRY = "registry.invalid"
 
 
@@ -19,11 +19,11 @@ def labels(given: Mapping[str, str], for_nodes: bool) -> label_parsing.Parsed:
 
 
 def prefix(option: str, text: str) -> str:
-    """Read as the label is, so that both name the same place."""
+    """Parse a registry prefix by the same rules as the label container_infra_prefix."""
     try:
         return str(values.REGISTRY_PREFIX.parse(text.strip()))
     except ValueError as error:
-        # It is not shown, in case it holds a password.
+        # The message omits the value, which may contain a password.
         raise Refused(f"{option} is not valid: {error}.") from None
 
 
@@ -32,9 +32,9 @@ def target(to: str | None, given: Mapping[str, str]) -> str:
     named = {"--to": to, f"The label {PREFIX}": label}
     found = {prefix(option, text) for option, text in named.items() if text is not None}
     if not found:
-        raise Refused(f"Say which registry to fill, with --to PREFIX or the label {PREFIX}.")
+        raise Refused(f"Name the target registry with --to PREFIX or the label {PREFIX}.")
     if len(found) > 1:
-        raise Refused(f"--to and the label {PREFIX} both name the registry to fill, and differ.")
+        raise Refused(f"--to and the label {PREFIX} name different registries. Give only one.")
     return found.pop()
 
 

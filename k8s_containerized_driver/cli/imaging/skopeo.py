@@ -1,4 +1,4 @@
-"""All that is asked of skopeo, which is the only way that this package reaches a registry."""
+"""The wrapper around skopeo, through which the `images` commands reach registries."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from pathlib import Path
 
 from k8s_containerized_driver.errors import DriverError, Refused
 
-ASK_SECONDS = 120
+INSPECT_SECONDS = 120
 COPY_SECONDS = 3600
 REMEDIES = {
     "HTTP response to HTTPS client": "Give --insecure-registry for a registry without TLS.",
     "unknown authority": "Give its CA with --ca-file.",
-    "unauthorized|authentication required|denied": "A login goes in --authfile.",
+    "unauthorized|authentication required|denied": "Give credentials with --authfile.",
 }
 
 
@@ -33,35 +33,36 @@ class Remote:
     digest: str | None = None
 
     def __str__(self) -> str:
-        # skopeo refuses a name that has both.
+        # skopeo refuses a reference that has both a tag and a digest.
         return self.repository + (f"@{self.digest}" if self.digest else f":{self.tag}")
 
 
 @dataclass(frozen=True)
 class Skopeo:
-    """A Path here is a directory in skopeo's `dir:` format, which keeps manifests as they are."""
+    """Runs skopeo. A Path is a directory in the `dir:` format, which preserves manifests."""
 
     insecure_registries: Collection[str] = ()
     certificates: Path | None = None
     authfile: Path | None = None
 
     def manifest(self, image: Remote) -> bytes:
-        words = ["inspect", "--raw", *self._access(image, ""), _name(image)]
-        found = _run(words, ASK_SECONDS, f"cannot read {image}")
-        # A portal in the way answers 200 to everything.
+        words = ["inspect", "--raw", *self._access_flags(image, ""), _name(image)]
+        found = _run(words, INSPECT_SECONDS, f"cannot read {image}")
+        # A captive portal answers every request with status 200.
         if b'"schemaVersion"' not in found:
-            raise DriverError(f"cannot read {image}: the answer is no image's manifest.")
+            raise DriverError(f"cannot read {image}: the response is not an image manifest.")
         return found
 
     def manifest_if_any(self, image: Remote) -> bytes | None:
-        """Registries have many ways of saying no, so any answer but a manifest counts as one."""
+        """Return the image's manifest, or None if the registry answers with an error."""
+        # Registries report a missing image in many ways, so every error response counts as missing.
         try:
             return self.manifest(image)
-        except _Answered:
+        except _RegistryError:
             return None
 
     def copy(self, source: Remote | Path, target: Remote | Path) -> None:
-        """With every architecture, and not a byte changed: either would change the digest."""
+        """Copy all architectures of the image unchanged, so that its digest stays the same."""
         self._copy(["copy", "--all", "--preserve-digests"], source, target)
 
     def fetch(self, source: Remote, architecture: str, target: Path) -> None:
@@ -70,15 +71,15 @@ class Skopeo:
         )
 
     def _copy(self, command: list[str], source: Remote | Path, target: Remote | Path) -> None:
-        # A signature that is kept outside the registry has nowhere to go, and would fail the copy.
+        # Drop signatures that are stored outside the registry, because they would fail the copy.
         command += ["--quiet", "--remove-signatures", "--retry-times=3"]
-        command += [*self._access(source, "src-"), *self._access(target, "dest-")]
+        command += [*self._access_flags(source, "src-"), *self._access_flags(target, "dest-")]
         failure = (
             f"cannot copy to {target}" if isinstance(target, Remote) else f"cannot get {source}"
         )
         _run([*command, _name(source), _name(target)], COPY_SECONDS, failure)
 
-    def _access(self, place: Remote | Path, side: str) -> list[str]:
+    def _access_flags(self, place: Remote | Path, side: str) -> list[str]:
         if isinstance(place, Path):
             return []
         insecure = place.repository.partition("/")[0] in self.insecure_registries
@@ -90,25 +91,29 @@ class Skopeo:
         return [f"--{side}{name}={value}" for name, value in settings.items() if value]
 
 
-class _Answered(DriverError):
-    """skopeo failed, but not for want of a connection."""
+class _RegistryError(DriverError):
+    """skopeo failed for a reason other than a connection error."""
 
 
 @contextlib.contextmanager
 def ready(
     insecure_registries: Collection[str], ca_file: Path | None, authfile: Path | None
 ) -> Iterator[Skopeo]:
-    """Refuses at once what would otherwise fail for every image."""
+    """Yield a Skopeo, after checking the program, the credentials file and the CA file."""
     if not shutil.which("skopeo"):
-        raise Refused("This needs skopeo 1.6 or later, which is not on the PATH. Install it.")
-    if b"--preserve-digests" not in _run(["copy", "--help"], ASK_SECONDS, "skopeo does not run"):
+        raise Refused(
+            "This command needs skopeo 1.6 or later, which is not on the PATH. Install it."
+        )
+    if b"--preserve-digests" not in _run(
+        ["copy", "--help"], INSPECT_SECONDS, "skopeo does not run"
+    ):
         raise Refused("This skopeo cannot preserve digests. Install 1.6 or later.")
     if authfile:
         _check_authfile(authfile)
     with tempfile.TemporaryDirectory() as directory:
         if ca_file:
             _check_ca_file(ca_file)
-            # skopeo takes only a directory, and in it only this ending.
+            # skopeo reads CAs only from a directory, and only from files named *.crt.
             shutil.copyfile(ca_file, Path(directory, "ca.crt"))
         yield Skopeo(insecure_registries, Path(directory) if ca_file else None, authfile)
 
@@ -149,14 +154,16 @@ def _run(words: Sequence[str], seconds: int, failure: str) -> bytes:
     if not done.returncode:
         return done.stdout
     cause = _cause(done.stderr.decode(errors="replace")) or f"skopeo exited with {done.returncode}"
-    remedies = [remedy for sign, remedy in REMEDIES.items() if re.search(sign, cause)]
-    kind = DriverError if re.search("pinging container registry|dial tcp", cause) else _Answered
+    remedies = [remedy for pattern, remedy in REMEDIES.items() if re.search(pattern, cause)]
+    kind = (
+        DriverError if re.search("pinging container registry|dial tcp", cause) else _RegistryError
+    )
     raise kind(" ".join([f"{failure}: {cause}.", *remedies]))
 
 
-def _cause(said: str) -> str:
-    """skopeo's last log record, without its time, its level and the name that it was given."""
-    records = re.findall(r'\bmsg="(.*)"', said)
-    text = records[-1].replace("\\n", " ").replace("\\", "") if records else said
+def _cause(stderr: str) -> str:
+    """Return skopeo's last log message, without the time, the level and the image name."""
+    records = re.findall(r'\bmsg="(.*)"', stderr)
+    text = records[-1].replace("\\n", " ").replace("\\", "") if records else stderr
     text = re.sub(r'^(Error parsing image name|initializing source) "?docker://\S+ ', "", text)
     return " ".join(text.split()).rstrip(".")

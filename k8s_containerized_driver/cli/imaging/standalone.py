@@ -1,4 +1,4 @@
-"""The /exports that a built image carries: the driver's own, with no cluster in them."""
+"""The /exports directory of a built image: the driver's service files, without cluster data."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ from k8s_containerized_driver.spec import cluster
 from k8s_containerized_driver.spec.labels import Labels
 
 Describe = Callable[[cluster.ClusterSpec], s.Service]
-# The driver finds these out on each node. NODE_NAME and NODE_IP have no sensible default.
+# Defaults for values that the driver detects on each node. NODE_NAME and NODE_IP have none.
 NODE_DEFAULTS = {"PROVIDER_ID": "", "RESOLV_CONF": "/etc/resolv.conf"}
 
 
 def files(describe: Describe) -> dict[str, str]:
-    """By their paths in the image."""
-    spec = _no_cluster()
-    service, defaults = _opened_up(describe(spec), spec)
+    """Return the service's /exports files, keyed by their paths in the image."""
+    spec = _placeholder_cluster()
+    service, defaults = _parameterized(describe(spec), spec)
     found = exports.render(service, ca_certificate="")
-    # Whoever installs the image puts the CA there, beside the keys.
+    # The person who installs the image provides the CA certificate, along with the keys.
     del found[f"hostfs{s.directory(service.name)}/ca.crt"]
     text = "".join(found.values())
     used = {name: value for name, value in NODE_DEFAULTS.items() if f"${{{name}}}" in text}
@@ -32,8 +32,8 @@ def files(describe: Describe) -> dict[str, str]:
     return archive.under("/exports", found | {"manifest.json": assets.to_json(manifest)})
 
 
-def _no_cluster() -> cluster.ClusterSpec:
-    """With default labels, since a site's flags may hold passwords."""
+def _placeholder_cluster() -> cluster.ClusterSpec:
+    """Return a cluster with default labels, because a site's flags may contain passwords."""
     group = cluster.Group("standalone", 1, "", "")
     return cluster.ClusterSpec(
         uuid=str(uuid.UUID(int=0)),
@@ -47,8 +47,10 @@ def _no_cluster() -> cluster.ClusterSpec:
     )
 
 
-def _opened_up(service: s.Service, spec: cluster.ClusterSpec) -> tuple[s.Service, dict[str, str]]:
-    """Turns what differs between clusters into values for --set, and returns their defaults."""
+def _parameterized(
+    service: s.Service, spec: cluster.ClusterSpec
+) -> tuple[s.Service, dict[str, str]]:
+    """Return the service with --set variables for cluster-specific values, and their defaults."""
     settings = {
         s.API_PROXY: "API_SERVER",
         s.local_api(spec): "API_SERVER",
@@ -60,12 +62,12 @@ def _opened_up(service: s.Service, spec: cluster.ClusterSpec) -> tuple[s.Service
     }
     defaults: dict[str, str] = {}
 
-    def open_up(text: str) -> str:
+    def parameterize(text: str) -> str:
         for value, name in settings.items():
             if value in text:
                 text, defaults[name] = text.replace(value, f"${{{name}}}"), value
         return text
 
-    command = tuple(map(open_up, service.command))
-    templates = {name: open_up(text) for name, text in service.files.items()}
+    command = tuple(map(parameterize, service.command))
+    templates = {name: parameterize(text) for name, text in service.files.items()}
     return dataclasses.replace(service, command=command, files=templates), defaults

@@ -1,7 +1,7 @@
 """An image as one file: a tar of skopeo's `dir:` format.
 
-skopeo's own archives will not do. docker-archive drops the manifest, and oci-archive converts
-Docker's, so either changes the digest.
+skopeo's own archive formats change the digest: docker-archive drops the manifest, and
+oci-archive converts a Docker manifest.
 """
 
 from __future__ import annotations
@@ -25,20 +25,20 @@ CHUNK = 1 << 20
 
 
 def path_of(image: Image, directory: Path) -> Path:
-    # Not a colon, which scp, tar and the file systems of removable disks all mistake.
+    # The separator is not a colon, which scp, tar and removable disks' file systems mishandle.
     return directory / f"{image.name}_{image.tag}.tar"
 
 
 @contextlib.contextmanager
 def writing(tarball: Path) -> Iterator[Path]:
-    """Gives a directory to fill. The tarball takes its name only when it is whole, and on disk."""
+    """Yield a directory to fill, then pack it. The tarball appears only once it is complete."""
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=tarball.parent) as scratch:
         content, partial = Path(scratch, "content"), Path(scratch, "packed")
         content.mkdir()
         yield content
         with partial.open("wb") as output:
             with tarfile.open(fileobj=output, mode="w", format=tarfile.GNU_FORMAT) as tar:
-                # The manifest goes last, so that a file that was cut short has none.
+                # The manifest is written last, so that a truncated tarball has no manifest.
                 for path in sorted(content.iterdir(), key=lambda p: (p.name == MANIFEST, p.name)):
                     member = tarfile.TarInfo(path.name)
                     member.size = path.stat().st_size
@@ -50,7 +50,7 @@ def writing(tarball: Path) -> Iterator[Path]:
 
 
 def read(tarball: Path, into: Path | None = None) -> bytes:
-    """Checks every part and returns the manifest. With `into`, also unpacks."""
+    """Verify the tarball's checksums and return its manifest. With `into`, also unpack it."""
     damaged = f"{tarball} is damaged, or is not from `images save` or `images build`"
     try:
         with tarfile.open(tarball, "r:") as tar:
@@ -59,7 +59,7 @@ def read(tarball: Path, into: Path | None = None) -> bytes:
                 source = tar.extractfile(member) if member.isfile() else None
                 if not known or not source:
                     raise DriverError(f"{damaged}: it holds {member.name!a}.")
-                found = _pass_on(source, into / member.name if into else Path(os.devnull))
+                found = _copy_and_hash(source, into / member.name if into else Path(os.devnull))
                 if known["sha256"] not in (None, found):
                     raise DriverError(f"{damaged}: {member.name} does not match its checksum.")
                 if member.name == MANIFEST:
@@ -70,7 +70,7 @@ def read(tarball: Path, into: Path | None = None) -> bytes:
     raise DriverError(f"{damaged}: it ends before its manifest.")
 
 
-def _pass_on(source: IO[bytes], target: Path) -> str:
+def _copy_and_hash(source: IO[bytes], target: Path) -> str:
     checksum = hashlib.sha256()
     with target.open("wb") as output:
         while chunk := source.read(CHUNK):

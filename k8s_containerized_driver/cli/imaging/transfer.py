@@ -1,4 +1,4 @@
-"""Moving one image between registries and tarballs. Each move returns what it did, in words."""
+"""Copying one image between registries and tarballs. Each copy returns a line to print."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from k8s_containerized_driver.spec.images import Image
 
 
 def remote(image: Image, prefix: str | None) -> Remote:
-    """What a node would pull."""
+    """Return the reference that a node would pull."""
     return Remote(f"{prefix or image.public_prefix}{image.name}", image.tag, image.digest)
 
 
@@ -53,7 +53,7 @@ class Transfer:
     def load(self, image: Image, directory: Path, target: str) -> str:
         tarball, tagged = tarballs.path_of(image, directory), _tagged(image, target)
         if not tarball.exists():
-            # Some images may have come by `mirror`, and the rest from `build`.
+            # The registry may already have this image from `mirror`, if only the others were built.
             if present := self.skopeo.manifest_if_any(remote(image, target)):
                 return f"no tarball, but the registry has {manifests.digest(present)}"
             raise DriverError(
@@ -73,9 +73,9 @@ class Transfer:
     def _look_up(
         self, image: Image, source: str | None, present: bytes | None
     ) -> tuple[Remote, bytes]:
-        """By digest from here on, in case the tag moves meanwhile."""
+        """Return the source image and its manifest, pinned by digest in case the tag moves."""
         asked = remote(image, source)
-        # No source need have a pinned image that is in place: it may have been built.
+        # Do not ask the source for a pinned image that the target has. It may be a local build.
         if present and manifests.digest(present) == image.digest:
             return asked, present
         manifest = self.skopeo.manifest(asked)
@@ -86,7 +86,7 @@ class Transfer:
             return None
         if present == offered:
             return f"already there as {manifests.digest(present)}"
-        # A site builds an image so as not to run a third party's. A rerun must not undo that.
+        # Keep a locally built image: the operator built it to avoid running a third party's image.
         if self.replace_built or manifests.is_built(offered) or not manifests.is_built(present):
             return None
         if image.digest:
@@ -98,5 +98,5 @@ class Transfer:
 
 
 def _tagged(image: Image, prefix: str) -> Remote:
-    """A pinned image gets its tag too, since registries sweep away what has none."""
+    """Return the target by tag, even for a pinned image: registries delete untagged images."""
     return Remote(prefix + image.name, image.tag)

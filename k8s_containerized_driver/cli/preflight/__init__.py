@@ -1,1 +1,1 @@
-"""`k8s-containerized check`: what in a cloud would stop a cluster, found before a tenant does."""
+"""The checks of `k8s-containerized check`, which find cloud problems before a tenant does."""

@@ -1,4 +1,4 @@
-"""The checks, in order. One that needs what another found broken is left out."""
+"""Runs the checks in order. A check is skipped if one that it depends on has failed."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ def run(
 ) -> Iterator[Line]:
     reauthenticates = identity.heat_reauthenticates(heat_config) if heat_config else None
     yield from _check("driver", settings.driver())
-    options_are_sound = yield from _check("options", settings.options(labels))
-    if options_are_sound:
+    options_are_valid = yield from _check("options", settings.options(labels))
+    if options_are_valid:
         yield from _check("user data", settings.user_data(labels))
 
     needs_cni_image = False
@@ -38,29 +38,29 @@ def run(
         session = magnum_api.service_session()
         cloud = Cloud(session)
         if not (yield from _check("roles", identity.roles(cloud))):
-            # Services would refuse it, as if they were at fault. A tenant's login gets further.
+            # Services would reject the service user and appear broken, so try the tenant's login.
             with contextlib.suppress(exceptions.ClientException):
                 cloud = Cloud(probe.tenant_session(session) or session)
         yield from _check("trustee domain", identity.trustee_domain())
         yield from _check("token life", identity.token_life(cloud, reauthenticates))
         if (yield from _check("catalog", endpoints.for_conductor(cloud))):
-            if options_are_sound:
+            if options_are_valid:
                 yield from _check("signal URL", endpoints.for_nodes(cloud))
             yield from _check("Heat", probe.stack(session))
             if (yield from _check("image", host_images.properties(cloud, images))):
                 needs_cni_image = host_images.any_is_coreos(cloud)
-    if options_are_sound:
+    if options_are_valid:
         yield from _check("registry", registry.tags(labels, needs_cni_image))
 
 
 def _check(subject: str, findings: Findings) -> Generator[Line, None, bool]:
-    """Returns whether it found no failure."""
-    sound = True
+    """Yield the findings under that subject, and return whether none of them is a failure."""
+    passed = True
     try:
         for finding in findings:
-            sound &= finding.level != FAIL
+            passed &= finding.level != FAIL
             yield subject, dataclasses.replace(finding, text=reasons.tidy(finding.text))
     except DriverError as error:
-        yield subject, Finding(FAIL, str(error), "Put that right, and run the check again.")
+        yield subject, Finding(FAIL, str(error), "Fix this error, and run the check again.")
         return False
-    return sound
+    return passed

@@ -1,11 +1,11 @@
-"""What a check says."""
+"""The result type of the checks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-# A warning is for what may be wrong, or could not be seen from here.
+# WARN means that something may be wrong, or cannot be checked from this host.
 OK, WARN, FAIL = "ok", "WARN", "FAIL"
 
 

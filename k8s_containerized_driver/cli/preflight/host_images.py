@@ -1,4 +1,4 @@
-"""The properties by which Magnum gives an image's templates to this driver."""
+"""Checks the Glance image properties that make Magnum select this driver."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ DRIVER = f"--property magnum_driver={conf.DRIVER}"
 
 
 def properties(cloud: Cloud, named: Sequence[str]) -> Findings:
-    """Of the named images, and of each that has either property."""
-    # One that was deactivated on purpose is no fault, unless it is asked about.
+    """Check the named images, and every image with this driver's os_distro or magnum_driver."""
+    # Skip inactive images unless they are named, because they may be deactivated on purpose.
     found = [
         image
         for image in cloud.glance.active_images()
@@ -33,12 +33,13 @@ def properties(cloud: Cloud, named: Sequence[str]) -> Findings:
         yield from problems
     elif images:
         names = ", ".join(image.name for image in images)
-        yield Finding(OK, f"These are the driver's: {names}.")
+        yield Finding(OK, f"These images use the driver: {names}.")
         if not any(image.visibility in ("public", "community") for image in images):
             remedy = "openstack image set IMAGE --public"
-            yield Finding(WARN, "None is public, so most tenants cannot use them.", remedy)
+            yield Finding(WARN, "No image is public, so most tenants cannot use one.", remedy)
     elif not named:
-        yield Finding(FAIL, "None is the driver's.", f"openstack image set IMAGE {DISTRO} {DRIVER}")
+        remedy = f"openstack image set IMAGE {DISTRO} {DRIVER}"
+        yield Finding(FAIL, "No image uses the driver.", remedy)
 
 
 def any_is_coreos(cloud: Cloud) -> bool:
@@ -60,5 +61,5 @@ def _problem(image: Image) -> Finding | None:
             f"openstack image set {image.id} {' '.join(wrong.values())}",
         )
     if image.status != "active":
-        return Finding(FAIL, f"{image.name} is {image.status}.", "Make it active.")
+        return Finding(FAIL, f"{image.name} is {image.status}.", "Activate the image.")
     return None

@@ -1,4 +1,4 @@
-"""Magnum's service user, and how long a tenant's token carries a create."""
+"""Checks Magnum's service user, and whether a token can expire during a cluster create."""
 
 from __future__ import annotations
 
@@ -26,15 +26,15 @@ def login() -> Findings:
         yield Finding(FAIL, text, "Correct it, and restart Magnum's API and conductor.")
     except (exceptions.SSLError, OSError) as error:
         remedy = "Set [keystone_auth] cafile to the cloud's CA."
-        yield Finding(FAIL, f"It cannot log in: {error}", remedy)
+        yield Finding(FAIL, f"The user cannot log in: {error}", remedy)
     except exceptions.ClientException as error:
         remedy = (
             "Give [keystone_auth] an auth_type, auth_url, username, password, project_name and "
             "their domains that Keystone accepts, and for a private CA a cafile."
         )
-        yield Finding(FAIL, f"It cannot log in: {error}", remedy)
+        yield Finding(FAIL, f"The user cannot log in: {error}", remedy)
     else:
-        yield Finding(OK, "It can log in.")
+        yield Finding(OK, "The user can log in.")
 
 
 def roles(cloud: Cloud) -> Findings:
@@ -55,11 +55,11 @@ def trustee_domain() -> Findings:
     if problem := magnum_api.trustee_domain_problem():
         yield Finding(
             FAIL,
-            f"Before 23, Magnum makes a user for each cluster, and it cannot: {problem}",
+            f"Magnum cannot create the trustee user that it needs for each cluster: {problem}",
             "Give [trust] a trustee_domain_name, and the login of that domain's admin.",
         )
     else:
-        yield Finding(OK, "Magnum can make the user that it wants for each cluster.")
+        yield Finding(OK, "Magnum can create a trustee user for each cluster.")
 
 
 def heat_reauthenticates(path: str) -> bool:
@@ -73,15 +73,15 @@ def heat_reauthenticates(path: str) -> bool:
 
 
 def token_life(cloud: Cloud, reauthenticates: bool | None) -> Findings:
-    """`reauthenticates` is None if Heat's settings are not known."""
+    """Check the token lifetime. `reauthenticates` is None if Heat's settings are not known."""
     minutes = round((cloud.token.expires - cloud.token.issued) / datetime.timedelta(minutes=1))
     life = f"Tokens last {minutes} min"
     if reauthenticates:
-        yield Finding(OK, f"{life}, and Heat carries on after one has expired.")
+        yield Finding(OK, f"{life}, and Heat reauthenticates when one expires.")
     elif reauthenticates is None:
         yield Finding(
             WARN,
-            f"{life}. Whether Heat carries on after one has expired cannot be seen from here.",
+            f"{life}. Without heat.conf, the check cannot tell whether Heat reauthenticates.",
             f"Give --heat-config-file. {USE_TRUSTS}",
         )
     else:

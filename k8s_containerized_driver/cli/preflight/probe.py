@@ -1,4 +1,4 @@
-"""A stack with no server, which goes through all that a node's report does."""
+"""Checks Heat with a test stack that has no server, but is signalled as a node would do."""
 
 from __future__ import annotations
 
@@ -55,17 +55,17 @@ def stack(service: Any) -> Findings:
         with _probe(heat) as made:
             _report(heat, made, service)
             visible = False
-            # Heat hides the stack from one that is no admin, and refuses one that is no reader.
+            # Heat hides the stack from a non-admin, and denies a user without the reader role.
             with contextlib.suppress(DriverError):
                 visible = magnum_api.heat(service).get(made.id) is not None
     except DriverError as error:
         yield Finding(FAIL, f"A test stack failed. {error}", REMEDY)
         return
-    yield Finding(OK, "It makes a trust and a user for a stack, and takes that user's signal.")
+    yield Finding(OK, "Heat creates a stack's trust and user, and accepts that user's signal.")
     if not tenant or tenant.get_project_id() == service.get_project_id():
         yield Finding(
             WARN,
-            "Whether the service user can read a tenant's stack was not tried.",
+            "The check did not test whether the service user can read a tenant's stack.",
             "Run the check with an ordinary member's OS_* variables.",
         )
     elif visible:
@@ -79,7 +79,7 @@ def stack(service: Any) -> Findings:
 
 
 def tenant_session(service: Any) -> Any:
-    """From the OS_* variables, or None."""
+    """Return a session from the OS_* variables, or None if they are not set."""
     if not os.environ.get("OS_AUTH_URL"):
         return None
     parser = argparse.ArgumentParser()
@@ -116,13 +116,13 @@ def _report(heat: Heat, made: StackState, service: Any) -> None:
     _wait(heat, made.id, lambda stack: stack.state == "COMPLETE")
 
 
-def _wait(heat: Heat, stack_id: str, is_so: Callable[[StackState], bool]) -> StackState:
+def _wait(heat: Heat, stack_id: str, condition: Callable[[StackState], bool]) -> StackState:
     deadline = time.monotonic() + SECONDS + 10
     while time.monotonic() < deadline:
         stack = heat.get(stack_id)
         if stack and stack.state == "FAILED":
             raise DriverError(stack.reason)
-        if stack and is_so(stack):
+        if stack and condition(stack):
             return stack
         time.sleep(0.5)
-    raise DriverError("Heat's engine did not finish it.")
+    raise DriverError("Heat's engine did not finish the stack in time.")

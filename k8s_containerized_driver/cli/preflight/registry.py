@@ -1,6 +1,6 @@
-"""Whether each container image is there for a node, which has no login to any registry.
+"""Checks that a node, which has no registry credentials, can pull each container image.
 
-It speaks to registries itself, since Magnum's containers have no skopeo.
+This module calls registries directly, because Magnum's containers have no skopeo.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import requests
 
 from k8s_containerized_driver import conf
-from k8s_containerized_driver.cli.preflight import as_a_node
+from k8s_containerized_driver.cli.preflight import node_http
 from k8s_containerized_driver.cli.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.operations.support import describe
 from k8s_containerized_driver.spec import images
@@ -24,7 +24,7 @@ MANIFESTS = (
     "application/vnd.docker.distribution.manifest.list.v2+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 )
-# Docker Hub's name in a reference is not that of its API.
+# Docker Hub's API has a different host name from the one in image references.
 API_HOSTS = {"docker.io": "registry-1.docker.io"}
 MIRROR = "Correct the tag or the prefix, or copy the images with `k8s-containerized images mirror`."
 
@@ -35,13 +35,13 @@ def tags(labels: Mapping[str, str], needs_cni_image: bool) -> Findings:
     if not needs_cni_image:
         del references[images.CNI_PLUGINS]
     insecure = describe.insecure_registries()
-    with as_a_node.trusted_cas() as cas, ThreadPoolExecutor(len(references)) as pool:
+    with node_http.trusted_cas() as cas, ThreadPoolExecutor(len(references)) as pool:
         found = list(pool.map(lambda each: problem(each, cas, insecure), references.values()))
-    # A registry that is down is one finding, and not one for each of its images.
+    # Report an unreachable registry once, not once for each image.
     problems = list(dict.fromkeys(filter(None, found)))
     if chosen.container_infra_prefix:
-        # A site's own registry is not behind the proxy that may be why a public one is silent.
-        remedy = "Start it, or correct container_infra_prefix. Or check from where it is reached."
+        # A public registry may need a proxy, but the site's own registry must answer directly.
+        remedy = "Start the registry, correct container_infra_prefix, or check from another host."
         problems = [Finding(FAIL, p.text, remedy) if p.level == WARN else p for p in problems]
     yield from problems or [Finding(OK, f"All {len(references)} images are there.")]
 
@@ -56,13 +56,13 @@ def problem(reference: str, cas: str, insecure: tuple[str, ...]) -> Finding | No
     except requests.exceptions.SSLError as error:
         return Finding(
             FAIL,
-            f"{host} has no TLS that nodes would accept: {as_a_node.cause(error)}",
-            f"{as_a_node.ADD_THE_CA} Or list it in [{conf.GROUP}] insecure_registries.",
+            f"{host} has no TLS that nodes would accept: {node_http.cause(error)}",
+            f"{node_http.ADD_THE_CA} Or list it in [{conf.GROUP}] insecure_registries.",
         )
     except requests.RequestException as error:
         return Finding(
             WARN,
-            f"{host} does not answer here, so its tags were not seen: {as_a_node.cause(error)}",
+            f"{host} does not answer here, so no tag was checked: {node_http.cause(error)}",
             "If nodes cannot reach it either, give templates a proxy, or mirror the images and "
             f"set [{conf.GROUP}] default_container_infra_prefix.",
         )
@@ -77,7 +77,7 @@ def problem(reference: str, cas: str, insecure: tuple[str, ...]) -> Finding | No
 
 
 def _unverified(path: str) -> int:
-    """As containerd does: TLS first, and then plain HTTP."""
+    """Return the HTTP status. Like containerd, try unverified TLS and then plain HTTP."""
     try:
         return _status(f"https://{path}", False)
     except requests.ConnectionError:
@@ -86,14 +86,14 @@ def _unverified(path: str) -> int:
 
 def _status(url: str, verify: str | bool) -> int:
     headers = {"Accept": ", ".join(MANIFESTS)}
-    answer = as_a_node.get(url, verify, headers)
+    answer = node_http.get(url, verify, headers)
     challenge = dict(re.findall(r'(\w+)="([^"]*)"', answer.headers.get("WWW-Authenticate", "")))
-    # Public registries want a token even from a stranger.
+    # Public registries require a token even for anonymous pulls.
     if answer.status_code == requests.codes.unauthorized and "://" in challenge.get("realm", ""):
-        granted = as_a_node.get(f"{challenge.pop('realm')}?{urlencode(challenge)}", verify)
+        granted = node_http.get(f"{challenge.pop('realm')}?{urlencode(challenge)}", verify)
         if granted.ok:
             token = granted.json().get("token") or granted.json().get("access_token")
-            answer = as_a_node.get(url, verify, headers | {"Authorization": f"Bearer {token}"})
-    # A portal in the way answers 200 to everything.
+            answer = node_http.get(url, verify, headers | {"Authorization": f"Bearer {token}"})
+    # A captive portal answers every request with status 200.
     is_manifest = '"schemaVersion"' in answer.text
     return answer.status_code if is_manifest or not answer.ok else int(requests.codes.not_found)

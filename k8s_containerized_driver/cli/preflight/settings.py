@@ -1,4 +1,4 @@
-"""What can be told from magnum.conf alone."""
+"""The checks that need only magnum.conf, and no access to the cloud."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from k8s_containerized_driver.spec import proxy
 from k8s_containerized_driver.spec.cluster import MAX_MASTERS
 
 PROXY = proxy.of(dict.fromkeys(proxy.FIELDS, "http://user:password@proxy.example.org:3128"))
-# As long as one of RSA's, with 4096 bits.
+# A placeholder with the length of a 4096-bit RSA key.
 SSH_KEY = "ssh-rsa " + "A" * 716
 
 
 def driver() -> Findings:
-    """Whether Magnum can choose this driver. tools/install-in-containers runs this too."""
+    """Check that Magnum can select this driver. tools/install-in-containers runs this too."""
     others = {each.name: each for each in magnum_api.enabled_drivers()}
     ours = others.pop(conf.DRIVER, None)
     broken = [each for each in others.values() if each.error]
@@ -38,23 +38,26 @@ def driver() -> Findings:
     if broken:
         yield _broken_drivers(broken)
     for distro in sorted(ours.distros if ours else ()):
-        if rivals := ", ".join(name for name, each in others.items() if distro in each.distros):
+        if other_drivers := ", ".join(
+            name for name, each in others.items() if distro in each.distros
+        ):
             yield Finding(
                 FAIL,
-                f"The os_distro {distro} is also that of {rivals}, whose clusters it could take.",
+                f"The os_distro {distro} is also used by {other_drivers}, "
+                "whose clusters this driver could take over.",
                 f"Take it out of [{conf.GROUP}] cloud_init_distros and ignition_distros.",
             )
 
 
 def _broken_drivers(broken: list[magnum_api.EnabledDriver]) -> Finding:
     causes = "; ".join(f"{each.name} ({reasons.tidy(each.error)})" for each in broken)
-    # The whole list, since a value in an override file replaces the deployment tool's own.
+    # Suggest the whole list, because an override file replaces the deployment tool's value.
     names = sorted({*magnum_api.CONF.drivers.disabled_drivers, *(each.name for each in broken)})
     return Finding(
         FAIL,
         "Magnum starts every enabled driver before it chooses one, so creates fail while these "
         f"cannot start: {causes}.",
-        "Repair each that you use; a Cluster API driver needs its kubeconfig. Otherwise set "
+        "Repair the ones you use; a Cluster API driver needs its kubeconfig. Otherwise set "
         f"[drivers] disabled_drivers = {','.join(names)} in magnum.conf, and restart Magnum's "
         "API and conductor. With Kolla-Ansible, put that in /etc/kolla/config/magnum.conf, and "
         "run `kolla-ansible reconfigure --tags magnum`.",
@@ -82,14 +85,14 @@ def options(labels: Mapping[str, str]) -> Findings:
 
 
 def user_data(labels: Mapping[str, str]) -> Findings:
-    """Of the largest kind: a cloud-init host's, with the most masters, a keypair and a proxy."""
+    """Check the size of the largest user data: cloud-init, most masters, a keypair, a proxy."""
     parsed = describe.parse_labels(labels)
     parsed = dataclasses.replace(
         parsed, labels=dataclasses.replace(parsed.labels, selinux_mode=None)
     )
     site = dataclasses.replace(example.SITE, ca_bundle=describe.ca_bundle(), proxy=PROXY)
     count = site.ca_bundle.count("BEGIN CERTIFICATE")
-    cas = f"{count} CA{'' if count == 1 else 's'} of the cloud's"
+    cas = f"{count} CA{'' if count == 1 else 's'}"
     try:
         stack = example.stack(
             parsed, definitions.CLOUD_INIT, masters=MAX_MASTERS, site=site, ssh_keys=(SSH_KEY,)
@@ -97,7 +100,7 @@ def user_data(labels: Mapping[str, str]) -> Findings:
     except node_template.TooLarge as error:
         yield Finding(
             FAIL,
-            f"With {cas} it would be {error.size} bytes; "
+            f"With {cas}, the user data would be {error.size} bytes; "
             f"Nova takes {node_template.USER_DATA_LIMIT}.",
             f"Point [{conf.GROUP}] node_ca_file at a file that holds only this cloud's root CAs. "
             "If the cloud has no private CA, give that option an empty value.",
@@ -108,5 +111,5 @@ def user_data(labels: Mapping[str, str]) -> Findings:
             for text in stack.example_user_data.values()
         )
         yield Finding(
-            OK, f"With {cas} it is at most {size} bytes, of {node_template.USER_DATA_LIMIT}."
+            OK, f"With {cas}, the size is at most {size} of {node_template.USER_DATA_LIMIT} bytes."
         )

@@ -1,4 +1,4 @@
-"""The security groups: one rule for each purpose. Nodes may send anywhere."""
+"""The security groups, with one ingress rule for each purpose. Egress is not restricted."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from k8s_containerized_driver.spec import node_ports
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 ANYWHERE = {"remote_ip_prefix": "0.0.0.0/0"}
-# With no ID, Heat means the group that holds the rule.
+# Without a remote_group_id, Heat uses the security group that contains the rule.
 OWN_GROUP = {"remote_mode": "remote_group_id"}
 NODES = {**OWN_GROUP, "remote_group_id": {"get_resource": "secgroup_nodes"}}
 KUBELET_PORT = 10250
-# A NodePort range never opens these, on which a worker's own services listen. In rising order.
+# The ports of a worker's own services, in ascending order. A NodePort range never opens them.
 HOST_PORTS = {
     "tcp": (range(22, 23), range(10248, 10261)),
     "udp": (range(flannel.VXLAN_PORT, flannel.VXLAN_PORT + 1),),
@@ -21,7 +21,7 @@ Rule = dict[str, object]
 
 
 def groups(spec: ClusterSpec) -> dict[str, list[Rule]]:
-    """Every node is in `nodes`, and in one of the other two."""
+    """Return each security group's rules. A node is in `nodes`, and in `masters` or `workers`."""
     nodes = [
         _rule("udp", flannel.VXLAN_PORT, **OWN_GROUP),
         _rule("tcp", KUBELET_PORT, **OWN_GROUP),

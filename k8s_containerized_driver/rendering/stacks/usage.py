@@ -1,4 +1,4 @@
-"""What the rendered stacks use of each quota. docs/quotas.rst has the same as a table."""
+"""The quota usage of the rendered stacks. docs/quotas.rst shows the same figures as a table."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from k8s_containerized_driver.rendering.stacks import firewall
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 from k8s_containerized_driver.spec.quotas import Flavor
 
-# Neutron gives every new security group one for IPv4 and one for IPv6.
+# Neutron adds an IPv4 and an IPv6 egress rule to every new security group.
 EGRESS_RULES = 2
 
 
@@ -65,6 +65,6 @@ def _volumes(count: int, size: int, volume_type: str | None) -> Counter[str]:
 
 
 def _largest(spec: ClusterSpec, group_size: int, volume_size: int) -> Counter[str]:
-    """These two quotas limit each server group and each volume, and not their sum."""
+    """Return the needs for the two quotas that limit a single server group or volume."""
     members = 0 if spec.site.has_soft_affinity else group_size
     return Counter(server_group_members=members, per_volume_gigabytes=volume_size)

@@ -1,4 +1,4 @@
-"""Finding the flags that a *_options label cannot have. No message shows a flag's value."""
+"""Finds the flags that a *_options label may not have. No message shows a flag's value."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def problems(labels: Labels) -> Iterator[tuple[str, str]]:
     for name, rules_of in RULES.items():
         options = flags.read(getattr(labels, name))
         limits = rules_of(labels) | EVERY_SERVICE
-        for problem in (*_spelling(options, limits), *_limits(options, limits)):
+        for problem in (*_syntax_problems(options, limits), *_rule_problems(options, limits)):
             yield name, problem
     api = flags.read(labels.kubeapi_options)
     for mode, needed in AUTHORIZER_FILES.items():
@@ -50,7 +50,7 @@ def problems(labels: Labels) -> Iterator[tuple[str, str]]:
 
 
 def plugin_problems(labels: Labels) -> Iterator[tuple[str, str]]:
-    """The same for the admission plugins, which differ between Kubernetes versions."""
+    """Yield the label and the problem for each admission plugin that cannot be set as asked."""
     api = flags.read(labels.kubeapi_options)
     has_config = bool(api.last("admission-control-config-file"))
     enabled = [*labels.admission_control_list, *api.items("enable-admission-plugins")]
@@ -84,7 +84,7 @@ def leader_election_problems(labels: Labels, masters: int) -> Iterator[str]:
             )
 
 
-def _spelling(options: flags.Options, limits: rules.Rules) -> Iterator[str]:
+def _syntax_problems(options: flags.Options, limits: rules.Rules) -> Iterator[str]:
     for mistake in options.mistakes:
         yield f"is not valid: {mistake}"
     for flag in options.flags:
@@ -97,7 +97,7 @@ def _spelling(options: flags.Options, limits: rules.Rules) -> Iterator[str]:
             yield f"gives --{flag.name} no value. Write --{flag.name}=VALUE"
 
 
-def _limits(options: flags.Options, limits: rules.Rules) -> Iterator[str]:
+def _rule_problems(options: flags.Options, limits: rules.Rules) -> Iterator[str]:
     for name in dict.fromkeys(flag.name for flag in options.flags if flag.name in limits):
         rule, values = limits[name], options.values(name)
         if not all(map(rule.allows, [",".join(values)] if rule.is_list else values)):

@@ -21,7 +21,7 @@ NEEDED_APIS = (
     ),
 )
 # Without one of these a node cannot join or be drained, or CoreDNS or an add-on does not run.
-# Each has its older name beside it, which the controller manager accepts too.
+# Each controller's name maps to its older name, which the controller manager also accepts.
 NEEDED_CONTROLLERS = {
     "certificatesigningrequest-approving-controller": "csrapproving",
     "certificatesigningrequest-signing-controller": "csrsigning",
@@ -73,7 +73,7 @@ def api_server(labels: Labels) -> Rules:
             "the masters sign tokens with the cluster's own key. Remove the flag", ""
         ),
         "authorization-mode": Rule(
-            _limits_nodes_and_pods,
+            _keeps_node_and_rbac,
             "the rights of nodes and pods depend on Node and RBAC. List both of them, "
             "and add only Webhook or ABAC",
             is_list=True,
@@ -184,8 +184,9 @@ def _service_range(labels: Labels) -> Rule:
     return rules.from_label("service_cluster_ip_range", labels.service_cluster_ip_range)
 
 
-def _limits_nodes_and_pods(value: str) -> bool:
-    """A list with neither Node nor RBAC passes, because it is added after them."""
+def _keeps_node_and_rbac(value: str) -> bool:
+    """Return whether the modes are known, and include both Node and RBAC or neither."""
+    # A list with neither is allowed, because the driver then puts Node and RBAC before it.
     modes = set(flags.split(value))
     known = modes <= {*AUTHORIZERS, "Webhook", "ABAC", "AlwaysDeny"}
     return known and len(modes & set(AUTHORIZERS)) != 1

@@ -1,4 +1,4 @@
-"""Reading the words of a *_options label as Kubernetes' programs read them."""
+"""Parses a *_options label the way that Kubernetes' programs parse their command lines."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ _DURATION_PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h)"
 @dataclass(frozen=True)
 class Flag:
     name: str
-    # None for a flag that was given alone.
+    # None for a flag that was given without a value.
     value: str | None = None
 
     @property
@@ -76,16 +76,16 @@ class Options:
 def read(words: Iterable[str]) -> Options:
     flags: list[Flag] = []
     mistakes = []
-    is_open = False
+    expects_value = False
     for number, word in enumerate(words, 1):
-        if is_open and _is_value_of(flags[-1], word):
-            flags[-1], is_open = Flag(flags[-1].name, word), False
+        if expects_value and _is_value_of(flags[-1], word):
+            flags[-1], expects_value = Flag(flags[-1].name, word), False
         elif flag := _flag(word):
             flags.append(flag)
-            is_open = flag.value is None
+            expects_value = flag.value is None
         else:
             mistakes.append(f"word {number} {_mistake(word)}")
-            is_open = False
+            expects_value = False
     return Options(tuple(flags), tuple(mistakes))
 
 
@@ -118,16 +118,16 @@ def _is_value_of(flag: Flag, word: str) -> bool:
     if flag.name in SWITCHES:
         return word in BOOLEANS
     # A value may start with a dash, as -999 does, but -name=value is a mistyped flag.
-    is_flag = _flag(word) or re.match(r"--|-[\w-]+=", word) or _has_odd_dash(word[:2])
+    is_flag = _flag(word) or re.match(r"--|-[\w-]+=", word) or _has_unicode_dash(word[:2])
     return not is_flag
 
 
-def _has_odd_dash(text: str) -> bool:
+def _has_unicode_dash(text: str) -> bool:
     return any(c != "-" and (unicodedata.category(c) == "Pd" or c == "\u2212") for c in text)
 
 
 def _mistake(word: str) -> str:
-    if _has_odd_dash(word.partition("=")[0]):
+    if _has_unicode_dash(word.partition("=")[0]):
         return "has a dash that a word processor changed. Type each dash again as -"
     if word == "--":
         return "is --, which ends the flags. Remove it"

@@ -82,7 +82,7 @@ def kubelet(labels: Labels) -> Rules:
             is_list=True,
         ),
         "node-labels": Rule(
-            _are_own_node_labels,
+            _are_allowed_node_labels,
             "it has a label that is not valid, or that only Magnum or Kubernetes may set. "
             f"Write each as KEY=VALUE, with no {labels_and_taints.OWN_PREFIX} or "
             "node-role.kubernetes.io/ in the key",
@@ -161,7 +161,7 @@ def _reaches_cluster_dns(value: str, labels: Labels) -> bool:
     return any(item == own or item.startswith("169.254.") for item in flags.split(value))
 
 
-def _are_own_node_labels(value: str) -> bool:
+def _are_allowed_node_labels(value: str) -> bool:
     given = flags.pairs(value)
     try:
         for key, text in given.items():

@@ -12,9 +12,9 @@ from k8s_containerized_driver.spec.options import flags
 @dataclass(frozen=True)
 class Rule:
     allows: Callable[[str], bool]
-    # Why the flag is limited, and what to do. It is fixed text, with nothing of the user's value.
+    # Why the flag is limited, and what to do. The text never includes the user's value.
     advice: str
-    # The values of a repeated flag add up, and so they are judged together.
+    # Whether the values of a repeated flag accumulate, and so are checked together.
     is_list: bool = False
 
 
