@@ -1,7 +1,7 @@
-"""What tools/install-in-containers does inside a container, with that container's Python.
+"""The steps of tools/install-in-containers that run inside a container, with its Python.
 
-Each install is a directory of its own, and one .pth file says which of them Python uses. So pip
-never writes among Magnum's packages, and going back takes one small file, which the engine can
+Each install has its own directory, and one .pth file selects the active install. So pip never
+changes Magnum's packages, and a rollback restores one small file, which the container engine can
 copy even into a container that no longer starts.
 """
 
@@ -27,7 +27,7 @@ COMMAND = Path(sysconfig.get_path("scripts"), "k8s-containerized")
 
 
 class Failure(Exception):
-    """Shown without a traceback."""
+    """An error that is shown without a traceback."""
 
 
 def pip(purpose: str, *arguments: object) -> None:
@@ -52,7 +52,7 @@ def canonical(name: str) -> str:
 def installed_versions() -> dict[str, str]:
     versions: dict[str, str] = {}
     for each in metadata.distributions():
-        # Of two with one name, Python imports the first.
+        # If two distributions have the same name, Python imports the first.
         if name := each.metadata["Name"]:
             versions.setdefault(canonical(name), each.version)
     return versions
@@ -80,13 +80,13 @@ def missing_dependencies(wheel: Path, index: list[str], scratch: Path) -> list[s
         raise Failure(f"{sys.executable} needs pip 22.2 or later: {versions.get('pip', 'none')}.")
     versions.pop(DISTRIBUTION, None)
     pins, report = scratch / "pins.txt", scratch / "report.json"
-    # Some of a distribution's own packages have versions that pip cannot parse.
+    # Some packages from Linux distributions have versions that pip cannot parse.
     readable = {n: v for n, v in versions.items() if re.fullmatch(r"\d[\w.!+]*", v)}
     pins.write_text("".join(f"{name}==={version}\n" for name, version in readable.items()))
     pip(
-        "meet the driver's needs without changing a package of the container's. If one is "
-        "missing and no index can be reached, give --dependencies DIR; if one is too old, "
-        "use a newer image.",
+        "resolve the driver's dependencies without changing the container's packages. If a "
+        "package is missing and no index can be reached, give --dependencies DIR; if one is too "
+        "old, use a newer image.",
         *("install", "--dry-run", "--report", report, "--constraint", pins, *index, wheel),
     )
     plan = [each["metadata"] for each in json.loads(report.read_text())["install"]]
@@ -98,7 +98,8 @@ def missing_dependencies(wheel: Path, index: list[str], scratch: Path) -> list[s
 
 
 def prepare(name: str) -> None:
-    """Reads a tar of checkout/ or wheel/, and perhaps dependencies/. Changes nothing in use."""
+    """Install the driver into a new directory, without activating it."""
+    # Standard input is a tar of checkout/ or wheel/, and optionally dependencies/.
     install = INSTALLS / name
     install.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as directory:
@@ -115,23 +116,23 @@ def prepare(name: str) -> None:
             print(f"adding {', '.join(missing)}")
             pip("fetch what is missing.", *unpack, install / "dependencies", *index, *missing)
         pip(f"unpack {wheel.name}.", *unpack, install / "driver", "--no-index", wheel)
-    # pip counted what an earlier install added as present, and that install is about to go.
+    # pip treated the previous install's dependencies as present, but that install will be removed.
     if (earlier := active()) and (earlier / "dependencies").exists():
         shutil.copytree(earlier / "dependencies", install / "dependencies", dirs_exist_ok=True)
 
 
 def check(name: str, when: str) -> None:
-    """Loads the driver as Magnum does, with the container's magnum.conf."""
+    """Load the driver as Magnum does, with the container's magnum.conf."""
     install = INSTALLS / name
     if when == "before":
         sys.path.insert(0, str(install / "driver"))
         sys.path.append(str(install / "dependencies"))
-    # OpenStack's libraries warn of one another, which would bury the verdict.
+    # Hide the deprecation warnings of OpenStack's libraries, which would obscure the result.
     warnings.showwarning = lambda *_: None
     import magnum.conf
     from magnum.drivers.common.driver import Driver
 
-    # Every release of the driver has these two, so an older wheel can be installed too.
+    # Every release of the driver has these two modules, so an older wheel can be installed too.
     from k8s_containerized_driver.cli.preflight import findings, settings
 
     magnum.conf.CONF([], project="magnum")
@@ -146,13 +147,14 @@ def check(name: str, when: str) -> None:
 
 
 def switch(name: str = "") -> None:
-    """With no name, to the container as its image made it."""
+    """Activate the named install. With no name, restore the packages of the container's image."""
     lines = []
     if name:
         if not (INSTALLS / name).is_dir():
             raise Failure(f"{INSTALLS / name} is gone. Is another install running?")
         driver = repr(str(INSTALLS / name / "driver"))
-        # The driver goes ahead of one that the image has; dependencies go behind Magnum's.
+        # The driver takes priority over a copy in the image. Magnum's packages take priority over
+        # the added dependencies.
         lines = [
             f"import sys; {driver} in sys.path or sys.path.insert(0, {driver})\n",
             f"{INSTALLS / name / 'dependencies'}\n",
@@ -163,7 +165,7 @@ def switch(name: str = "") -> None:
 
 
 def tidy() -> None:
-    """Leaves the install that is in use, if any, and nothing of the others."""
+    """Remove every install except the active one."""
     keep = active()
     for install in INSTALLS.glob("*"):
         if install != keep:
@@ -171,7 +173,7 @@ def tidy() -> None:
     if COMMAND.is_symlink() and INSTALLS in COMMAND.readlink().parents and not COMMAND.exists():
         COMMAND.unlink()
     if keep:
-        # podman gives what it copies in to the container's own user.
+        # `podman cp` makes the container's user the file's owner, so restore root.
         os.chown(SWITCH, 0, 0)
         if not COMMAND.exists():
             COMMAND.symlink_to(keep / "driver/bin" / COMMAND.name)
@@ -182,7 +184,7 @@ def tidy() -> None:
 
 
 def show_switch() -> None:
-    """Its path, and then its content."""
+    """Print the path of the .pth file, and then its content."""
     print(SWITCH)
     print(SWITCH.read_text() if active() else "", end="")
 

@@ -1,4 +1,4 @@
-"""Working in a running lab: as a member of its cloud, or on one of its servers."""
+"""Commands for a running lab: run as a cloud user, enter a server, or control its power."""
 
 import os
 from typing import NoReturn
@@ -33,7 +33,7 @@ def as_member(command: list[str]) -> NoReturn:
     # For `k8s-containerized check`.
     for name in ("magnum", "heat"):
         environment[f"{name.upper()}_CONFIG_FILE"] = str(layout.config_of(name))
-    # `openstack coe cluster config` fails without it, and a CI job has no login shell.
+    # `openstack coe cluster config` fails without SHELL, and a CI job has no login shell.
     environment.setdefault("SHELL", "/bin/sh")
     if ca_file := catalog.ca_file():
         environment["OS_CACERT"] = ca_file
@@ -48,7 +48,7 @@ def on_server(name: str, command: list[str]) -> NoReturn:
     supervisor = state.enter_network()
     server = record.find(name)
     if not (init := server.init_pid()):
-        raise LabError(f"{server.name} is off, or is of an image that boots nothing.")
+        raise LabError(f"{server.name} is off, or its image does not boot.")
     terminal = f"TERM={os.environ.get('TERM', 'dumb')}"
     clean = ["/usr/bin/env", "-i", terminal, *NODE_ENVIRONMENT]
     if server.is_virtual_machine:
@@ -62,11 +62,11 @@ def on_server(name: str, command: list[str]) -> NoReturn:
 
 
 def power(name: str, switch: str) -> None:
-    """Returns once the server is on or off."""
+    """Power a server on or off, or freeze or thaw it, and wait until that is done."""
     state.enter_network()
     if switch in FREEZER:
         if (server := record.find(name)).is_virtual_machine or not server.init_pid():
-            raise LabError(f"{name} is off, or is not a server in namespaces.")
+            raise LabError(f"{name} is off, or is a virtual machine, which cannot be frozen.")
         cgroups.freeze(server.id, FREEZER[switch])
         return
     if options.current().instant:

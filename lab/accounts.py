@@ -13,7 +13,7 @@ class Account:
     project: str
 
     def login(self, interface: str = "public") -> dict[str, str]:
-        """In the words that keystoneauth, oslo.config and the OS_* variables share."""
+        """Return the credentials, under the names that keystoneauth and OS_* variables use."""
         return {
             "auth_url": catalog.listed(f"{layout.KEYSTONE}/v3", interface),
             "username": self.user,
@@ -26,16 +26,16 @@ class Account:
 
 ADMIN = Account("admin", "admin")
 MEMBER = Account("demo", "demo")
-# The same user, in a project with room for many clusters. `demo` keeps every default quota.
+# The demo user, in a project with raised quotas. The project `demo` keeps the default quotas.
 LARGE = Account("demo", "large")
-# The login of all the other services.
+# The account of every service except Heat and Magnum.
 CLOUD = Account("cloud", "service")
 HEAT = Account("heat", "service")
 MAGNUM = Account("magnum", "service")
 HEAT_DOMAIN = "heat"
 HEAT_DOMAIN_ADMIN = "heat_domain_admin"
 AUTOSCALER_DOMAIN = "autoscalers"
-# Before 23, Magnum makes a user here for each cluster, whether or not its driver needs one.
+# Before Magnum 23, Magnum creates a trustee user here for each cluster, whatever the driver.
 TRUSTEE_DOMAIN = "magnum"
 TRUSTEE_DOMAIN_ADMIN = "magnum_domain_admin"
 

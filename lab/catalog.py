@@ -1,7 +1,7 @@
-"""The cloud's endpoints, as its clients are told them.
+"""The endpoints in the lab's service catalog.
 
-With --tls they are laid out as on a large private cloud: all behind TLS, the internal ones out of
-the servers' reach, Keystone's without a version, and with a second region that does not answer.
+With --tls the catalog resembles a large private cloud's: every endpoint uses TLS, servers cannot
+reach the internal endpoints, Keystone's URL has no version, and a second region does not answer.
 """
 
 from lab import layout, options, tls
@@ -18,22 +18,22 @@ TYPES = {
     "octavia": ("load-balancer", ""),
     "barbican": ("key-manager", ""),
 }
-STOOD_IN_FOR = ("nova", "neutron", "glance")
+STANDIN_SERVICES = ("nova", "neutron", "glance")
 INTERFACES = {"public": layout.CLOUD_ADDRESS, "internal": layout.INTERNAL_ADDRESS}
 OTHER_REGION = "Elsewhere"
-NOTHING_THERE = f"https://{layout.CLOUD_ADDRESS}:9"
+DEAD_ENDPOINT = f"https://{layout.CLOUD_ADDRESS}:9"
 
 
 def services() -> list[str]:
     chosen = options.current()
-    return ["heat", "magnum", *(STOOD_IN_FOR if chosen.instant else chosen.real_services)]
+    return ["heat", "magnum", *(STANDIN_SERVICES if chosen.instant else chosen.real_services)]
 
 
 def api(name: str) -> str:
-    """Returns a service's endpoint, without TLS."""
+    """Return a service's endpoint, without TLS."""
     roots = layout.REAL | {"heat": layout.HEAT, "magnum": layout.MAGNUM}
     if options.current().instant:
-        roots |= {each: f"{layout.STANDINS}/{each}" for each in STOOD_IN_FOR}
+        roots |= {each: f"{layout.STANDINS}/{each}" for each in STANDIN_SERVICES}
     return roots[name] + TYPES[name][1]
 
 

@@ -12,8 +12,8 @@ from lab.processes import LabError, say
 
 def add_options(up: argparse.ArgumentParser) -> None:
     up.add_argument("--magnum", metavar="VERSION", default="23", help="20, 21, 22 or 23 (default)")
-    up.add_argument("--instant", action="store_true", help="stand-in APIs, and no server boots")
-    up.add_argument("--tls", action="store_true", help="every endpoint behind a private CA's TLS")
+    up.add_argument("--instant", action="store_true", help="use stand-in APIs; boot no server")
+    up.add_argument("--tls", action="store_true", help="use TLS from a private CA everywhere")
     text = f"also run these services: any of {','.join(EXTRAS)}"
     up.add_argument("--with", dest="extras", action="append", metavar="SERVICES", help=text)
     text = "mirror the driver's default images (or those under PREFIX), and boot those"
@@ -21,7 +21,7 @@ def add_options(up: argparse.ArgumentParser) -> None:
 
 
 def options_of(arguments: argparse.Namespace) -> Options:
-    # Imported late, as is lifecycle: they are slow to load, and the other commands are run often.
+    # Imported late, like lifecycle, so that the frequently used commands start quickly.
     from lab.build import magnum
 
     number = magnum.number(arguments.magnum)
@@ -40,17 +40,19 @@ def parser() -> argparse.ArgumentParser:
     add_options(verbs.add_parser("up", help="build what is missing, and start the lab"))
     verbs.add_parser("status", help="exit with 0 only if the lab is up")
     verbs.add_parser("down", help="stop the lab; its clusters are lost")
-    driver = verbs.add_parser("driver", help="put another driver into the running lab")
+    driver = verbs.add_parser(
+        "driver", help="install another revision of the driver in the running lab"
+    )
     driver.add_argument("revision", nargs="?", help="a git revision; by default, the checkout")
     member = verbs.add_parser("exec", help="run a command as a member of the project `demo`")
     node = verbs.add_parser("node", help="run a command as root on a server")
     power = verbs.add_parser("power", help="switch a server on or off, cut its power, or freeze it")
-    user_data = verbs.add_parser("user-data", help="show what a server was given, decoded")
+    user_data = verbs.add_parser("user-data", help="show a server's decoded user data")
     for verb in (node, power, user_data):
-        verb.add_argument("server", help="its Nova name or ID")
+        verb.add_argument("server", help="the server's name or ID in Nova")
     power.add_argument("switch", choices=[*access.POWER, *access.FREEZER])
     service = verbs.add_parser(
-        "service", help="kill or pause one of the cloud's services, and undo that"
+        "service", help="kill, start, pause or resume one of the cloud's services"
     )
     service.add_argument("name", choices=services.RESTARTABLE)
     service.add_argument("action", choices=services.ACTIONS)
@@ -64,7 +66,7 @@ def dispatch(arguments: argparse.Namespace) -> None:
         command = arguments.command[arguments.command[:1] == ["--"] :]
         if not command:
             raise LabError(f"tools/lab {arguments.verb} needs a command, such as bash.")
-        # Python ignores it, and the command would inherit that.
+        # Python ignores SIGPIPE, and the command would inherit that setting.
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         if arguments.verb == "exec":
             access.as_member(command)

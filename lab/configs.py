@@ -50,12 +50,12 @@ def _keystone() -> Sections:
     }
 
 
-def _trusting(option: str) -> dict[str, object]:
+def _ca_option(option: str) -> dict[str, object]:
     return {option: catalog.ca_file()} if catalog.ca_file() else {}
 
 
 def _service_login(account: accounts.Account) -> dict[str, object]:
-    return {"auth_type": "password", **account.login("internal"), **_trusting("cafile")}
+    return {"auth_type": "password", **account.login("internal"), **_ca_option("cafile")}
 
 
 def _token_check(account: accounts.Account) -> dict[str, object]:
@@ -64,7 +64,7 @@ def _token_check(account: accounts.Account) -> dict[str, object]:
 
 
 def _client() -> dict[str, object]:
-    return {"endpoint_type": "internalURL", "region_name": layout.REGION, **_trusting("ca_file")}
+    return {"endpoint_type": "internalURL", "region_name": layout.REGION, **_ca_option("ca_file")}
 
 
 def _heat() -> Sections:
@@ -94,14 +94,14 @@ def _image_labels() -> dict[str, str]:
 
 def _magnum() -> Sections:
     labels = _image_labels() | {
-        # Servers see the host's disk, whose fullness says nothing about them.
+        # Servers see the host's disk, so its usage must not cause evictions or image cleanup.
         "kubelet_options": "--eviction-hard=memory.available<100Mi --image-gc-high-threshold=100",
     }
     chosen = options.current()
-    # Without these, the in-tree driver asks Cinder, which --instant does not have.
+    # Without default volume types, the in-tree driver calls Cinder, which --instant lacks.
     kinds = ("boot", "docker", "etcd") if chosen.instant else ()
     return {
-        # At debug level, so that the tests can show that even then no secret is logged.
+        # Log at debug level, so that the tests can show that no secret is logged even then.
         "DEFAULT": {
             "periodic_interval_max": 10,
             "debug": True,
@@ -114,7 +114,7 @@ def _magnum() -> Sections:
         },
         "cinder": {f"default_{kind}_volume_type": layout.VOLUME_TYPES[0] for kind in kinds},
         "cluster": {"temp_cache_dir": layout.RUN / "magnum-certificates"},
-        "drivers": _trusting("openstack_ca_file"),
+        "drivers": _ca_option("openstack_ca_file"),
         "keystone_auth": _service_login(accounts.MAGNUM),
         "keystone_authtoken": _token_check(accounts.MAGNUM),
         **{f"{name}_client": _client() for name in ("cinder", "glance", "neutron", "nova")},

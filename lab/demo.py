@@ -1,4 +1,4 @@
-"""tools/demo: makes a cluster as a tenant would. It runs under `tools/lab exec`."""
+"""tools/demo: creates a cluster as a tenant would. It runs under `tools/lab exec`."""
 
 import argparse
 import json
@@ -35,7 +35,7 @@ def openstack(*arguments: str) -> str:
 
 
 def status() -> str | None:
-    """Asks Magnum itself, since the client takes seconds of CPU time to start."""
+    """Return the cluster's status from Magnum's API. The client takes seconds to start."""
     clusters = accounts.session().get(f"{layout.MAGNUM}/v1/clusters").json()["clusters"]
     return next((str(each["status"]) for each in clusters if each["name"] == NAME), None)
 
@@ -58,7 +58,7 @@ def wait_for_cluster() -> None:
         time.sleep(1)
     if state not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
         reason = openstack("coe", "cluster", "show", NAME, "-f", "value", "-c", "status_reason")
-        raise LabError(f"The cluster is {state}: {reason}`tools/lab down` clears it away.")
+        raise LabError(f"The cluster is {state}: {reason}Remove it with `tools/lab down`.")
 
 
 def kubectl(*arguments: str) -> str:
@@ -67,7 +67,7 @@ def kubectl(*arguments: str) -> str:
 
 
 def call_a_service(server: str, client: str) -> None:
-    """Has a pod on one node call a pod on another, by the DNS name of its Service."""
+    """Make a pod on one node call a pod on another node, by the DNS name of its Service."""
 
     def start(name: str, node: str, script: str) -> None:
         placed = json.dumps({"spec": {"nodeName": node, "terminationGracePeriodSeconds": 0}})
@@ -87,7 +87,7 @@ def call_a_service(server: str, client: str) -> None:
 def main(flags: list[str]) -> None:
     parser = argparse.ArgumentParser()
     cli.add_options(parser)
-    # Or a lab that was up already would seem to have booted the default images.
+    # Refuse a lab that was already up with other images, or the demo would seem to test these.
     if flags and parser.parse_args(flags).upstream_images != options.current().upstream_images:
         raise LabError("The running lab has other images. Run `tools/lab down` first.")
     if not status():

@@ -26,7 +26,7 @@ FOR_THE_LAB = FOR_FRAGMENTS | {
     "ssh": "openssh-client",
 }
 FREE_GIB = 15
-# Each node's systemd, containerd and kubelet take some twenty.
+# Each node's systemd, containerd and kubelet use about twenty inotify instances.
 INOTIFY_INSTANCES = 256
 
 
@@ -49,7 +49,7 @@ def install_packages(package_of: dict[str, str]) -> None:
 
 
 def check() -> None:
-    """Raises with everything that this machine lacks."""
+    """Raise an error that lists every requirement that this machine does not meet."""
     needs = _kernel_needs() + cgroups.host_needs()
     if shutil.disk_usage(layout.HOME).free < FREE_GIB << 30:
         needs.append(f"{FREE_GIB} GiB free under {layout.HOME} (LAB_HOME moves it)")

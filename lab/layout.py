@@ -22,13 +22,13 @@ CONFIGS = RUN / "etc"
 DATABASE = RUN / "mariadb"
 STATE = RUN / "state"
 CLIENTS = RUN / "bin"
-# A link to the virtualenv of the release that runs.
+# A link to the virtualenv of the running Magnum release.
 MAGNUM_VENV = RUN / "magnum"
 
 # Reserved for test networks by RFC 2544. It exists only in the lab's namespace.
 PUBLIC_RANGE = ipaddress.IPv4Network("198.18.0.0/16")
 CLOUD_ADDRESS = str(PUBLIC_RANGE[1])
-# Servers cannot reach this one, though they can through the proxy.
+# Servers can reach this address only through the HTTP proxy.
 INTERNAL_ADDRESS = "198.19.0.1"
 # Where the services listen. With --tls the catalog has other addresses: see lab/catalog.py.
 KEYSTONE = f"http://{CLOUD_ADDRESS}:5000"
@@ -44,7 +44,7 @@ REAL = {
 STANDINS = f"http://{CLOUD_ADDRESS}:8080"
 DEBIAN_MIRROR = f"{STANDINS}/debian"
 REGISTRY = f"{CLOUD_ADDRESS}:4000"
-# It starts each run empty.
+# A second registry, which is empty at the start of each run.
 SPARE_REGISTRY = f"{CLOUD_ADDRESS}:4001"
 PROXY = f"{CLOUD_ADDRESS}:3128"
 PROXY_LOGIN = ("tenant", "pa$$word%1")
@@ -52,7 +52,7 @@ REGION = "RegionOne"
 ZONES = ("nova", "other")
 VOLUME_TYPES = ("standard", "fast")
 
-# Every account's. Only root can enter the namespace where it is of use.
+# The password of every account. It works only in the lab's namespace, which only root can enter.
 PASSWORD = "lab-password"
 
 

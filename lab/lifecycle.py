@@ -21,14 +21,14 @@ from lab.processes import LabError, run, say, wait_for
 
 
 def up(options: Options) -> None:
-    with _one_at_a_time():
+    with _lab_lock():
         if state.supervisor_pid() and state.READY.exists():
             say("The lab is already up.")
             running = set(state.SETTINGS.read_text().splitlines())
             for line in sorted(set(wanted_settings(options)) - running):
-                say(f"It needs `tools/lab down` first to have this: {line}")
+                say(f"Run `tools/lab down` first to get this setting: {line}")
             return
-        _clear_away()
+        _clean_up()
         host.install_packages(host.FOR_THE_LAB)
         host.check()
         magnum_venv = _build(options)
@@ -36,7 +36,7 @@ def up(options: Options) -> None:
             _prepare(options, magnum_venv)
             _start()
         except BaseException:
-            _clear_away()
+            _clean_up()
             raise
     say("\n".join(["The lab is up.", *wanted_settings(options)]))
 
@@ -61,8 +61,8 @@ def _driver_setting(fingerprint: str) -> str:
 
 
 def change_driver(revision: str | None) -> None:
-    """Installs a revision's driver, or the checkout's, in the running lab, and restarts Magnum."""
-    with _one_at_a_time():
+    """Install a revision's driver, or the checkout's, in the running lab, and restart Magnum."""
+    with _lab_lock():
         # This refuses a lab that is down, before anything is installed.
         state.running_supervisor()
         venv = layout.MAGNUM_VENV.resolve()
@@ -79,23 +79,23 @@ def change_driver(revision: str | None) -> None:
 
 
 def down() -> None:
-    with _one_at_a_time():
-        _clear_away()
+    with _lab_lock():
+        _clean_up()
     say("The lab is down.")
 
 
 @contextmanager
-def _one_at_a_time() -> Iterator[None]:
+def _lab_lock() -> Iterator[None]:
     with (layout.HOME / "lab.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
 def _build(options: Options) -> Path:
-    """Returns Magnum's virtualenv."""
+    """Build or download everything that the lab needs, and return Magnum's virtualenv."""
 
     def fetch_programs() -> None:
-        # One after another, since they share conda's and Go's caches.
+        # Run these in sequence, because they share conda's and Go's caches.
         programs.kubernetes(images.KUBE_TAG)
         programs.containerd_2_runtime()
         if options.upstream_images is None:
@@ -159,8 +159,9 @@ def _start() -> None:
             time.sleep(0.2)
 
 
-def _clear_away() -> None:
-    """Also after a crash. Mounts and namespaces go with the processes that hold them."""
+def _clean_up() -> None:
+    """Remove the lab's processes, cgroups and files, even after a crash."""
+    # Mounts and namespaces disappear with the processes that hold them.
     for server in record.everyone():
         # On cgroup v1, not even SIGKILL ends a frozen process.
         cgroups.freeze(server.id, False)

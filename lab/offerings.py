@@ -2,12 +2,12 @@
 
 from typing import Any
 
-# In MiB. It is past every project's quota.
+# In MiB. This size exceeds every project's quota.
 HUGE_RAM = 1 << 21
 
 
 def images() -> list[dict[str, Any]]:
-    """An image's `lab_behaviour` says what its servers do."""
+    """Return the Glance images. The property `lab_behaviour` says what an image's servers do."""
     ours = {"os_distro": "k8s-containerized", "magnum_driver": "k8s_containerized_v1"}
     in_tree = {"os_distro": "fedora-coreos", "magnum_driver": "k8s_fedora_coreos_v1"}
     plain = ("node", "node-containerd2", "node-vm", "node-bare", "instant", "silent")

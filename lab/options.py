@@ -1,4 +1,4 @@
-"""What `tools/lab up` was asked for, kept for the processes of that run. It runs on Python 3.9."""
+"""The options of `tools/lab up`, saved for the lab's processes. This file runs on Python 3.9."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ class Options:
     tls: bool = False
     # The prefix to mirror the default images from: empty for their public registries.
     upstream_images: str | None = None
-    # Those of EXTRAS that run.
+    # The services from EXTRAS to run.
     extras: Sequence[str] = ()
 
     @property
     def real_services(self) -> list[str]:
-        """Those beside Keystone, Heat and Magnum."""
+        """Return the real services to run, besides Keystone, Heat and Magnum."""
         return [] if self.instant else ["placement", "glance", "neutron", "nova", *self.extras]
 
     def save(self) -> None:

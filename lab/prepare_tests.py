@@ -1,4 +1,4 @@
-"""Readies this machine for a suite of tools/test: prepare_tests.py SUITE [OPTION OF up...]"""
+"""Prepares this machine for a suite of tools/test: prepare_tests.py SUITE [OPTION OF up...]"""
 
 import argparse
 import dataclasses
@@ -24,7 +24,7 @@ def main() -> None:
     if arguments.suite in WITHOUT_A_LAB:
         host.install_packages(WITHOUT_A_LAB[arguments.suite])
         if arguments.suite != "unit":
-            # Here, and not in tests that run side by side. It has their registry.
+            # Build the tree, which has the tests' registry, before the tests run in parallel.
             debian.build_programs_tree()
         if arguments.suite == "upstream":
             debian.build_node_tree()
@@ -32,7 +32,7 @@ def main() -> None:
         return
     options = cli.options_of(arguments)
     lifecycle.up(options)
-    # A test that needs Cinder, Octavia or Barbican asks for it.
+    # Ignore the extra services: a test that needs Cinder, Octavia or Barbican checks for it.
     running = dataclasses.replace(options, extras=current().extras)
     if state.SETTINGS.read_text().splitlines() != lifecycle.wanted_settings(running):
         raise LabError("The running lab is not the one to test. Run `tools/lab down` first.")

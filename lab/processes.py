@@ -1,4 +1,4 @@
-"""Running commands, waiting for things, and saying how that goes."""
+"""Running commands, waiting for conditions, and reporting progress."""
 
 import subprocess
 import sys
@@ -10,11 +10,11 @@ from typing import Any
 
 
 class LabError(Exception):
-    """A failure whose message tells the whole story; shown without a traceback."""
+    """An error whose message is enough for the user. It is shown without a traceback."""
 
 
 def run(*command: str | Path, **options: Any) -> str:
-    """Returns the command's output, or raises with the end of it."""
+    """Run the command and return its output. On failure, raise with the output's last lines."""
     words = [str(word) for word in command]
     if "input" not in options:
         options["stdin"] = subprocess.DEVNULL
@@ -33,12 +33,12 @@ def wait_for(what: str, condition: Callable[[], object], seconds: float) -> None
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
-            raise LabError(f"Waited {seconds:.0f} s in vain for {what}.")
+            raise LabError(f"Timed out after {seconds:.0f} s waiting for {what}.")
         time.sleep(0.1)
 
 
 def say(message: str) -> None:
-    # One write, since several threads report at once.
+    # Use a single write, because several threads report at once.
     sys.stderr.write(message + "\n")
     sys.stderr.flush()
 

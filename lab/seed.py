@@ -20,12 +20,12 @@ def identities() -> None:
     names = ("service", "demo", "large")
     projects = {name: keystone.projects.create(name, "default") for name in names}
     members = (accounts.MEMBER, accounts.LARGE)
-    everyone = (accounts.HEAT, accounts.MAGNUM, accounts.CLOUD, *members)
+    all_accounts = (accounts.HEAT, accounts.MAGNUM, accounts.CLOUD, *members)
     users = {
         name: keystone.users.create(name, domain="default", password=layout.PASSWORD)
-        for name in {account.user for account in everyone}
+        for name in {account.user for account in all_accounts}
     }
-    for account in everyone:
+    for account in all_accounts:
         holder = {"user": users[account.user], "project": projects[account.project]}
         for role in ("member",) if account in members else ("admin", "service"):
             keystone.roles.grant(roles[role], **holder)
@@ -41,8 +41,8 @@ def identities() -> None:
 
 
 def _endpoints(keystone: client.Client) -> None:
-    """Keystone's own are there from its bootstrap."""
-    if elsewhere := options.current().tls:
+    """Create the endpoints of every service except Keystone, whose bootstrap created its own."""
+    if has_other_region := options.current().tls:
         keystone.regions.create(catalog.OTHER_REGION)
     for name in catalog.services():
         service, url = (
@@ -50,7 +50,7 @@ def _endpoints(keystone: client.Client) -> None:
             catalog.api(name),
         )
         for interface in catalog.INTERFACES:
-            regions = {catalog.OTHER_REGION: catalog.NOTHING_THERE} if elsewhere else {}
+            regions = {catalog.OTHER_REGION: catalog.DEAD_ENDPOINT} if has_other_region else {}
             for region, listed in (
                 regions | {layout.REGION: catalog.listed(url, interface)}
             ).items():

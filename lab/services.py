@@ -57,13 +57,13 @@ class Service:
         wait_for(f"{self.name} to answer; see {self.log}", started, 180)
 
     def kill(self) -> None:
-        """Call this from inside the lab, whose process IDs the file holds."""
+        """Kill the service. Call this inside the lab's PID namespace, where its PID is valid."""
         if self.answers():
             os.kill(int(self.pid_file.read_text()), signal.SIGKILL)
             wait_for(f"{self.name} to end", lambda: not self.answers(), 30)
 
     def pause(self) -> None:
-        """It then takes calls and answers none."""
+        """Suspend the service, so that it accepts connections but never answers."""
         os.kill(int(self.pid_file.read_text()), signal.SIGSTOP)
 
     def resume(self) -> None:
@@ -71,7 +71,7 @@ class Service:
 
 
 def environment() -> dict[str, str]:
-    """The caller's, without what would point a client at another cloud, proxy or CA."""
+    """Return the caller's environment, without the variables for another cloud, proxy or CA."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -89,7 +89,7 @@ def _debian(name: str, url: str, *command: str) -> Service:
     return Service(name, ("chroot", str(PROGRAMS_TREE), *command, f"/srv/etc/{name}.conf"), url)
 
 
-# What the Debian programs see of the lab, inside their tree.
+# The lab's directories that are mounted in the Debian programs' chroot.
 CHROOT_MOUNTS = {
     "srv/mariadb": layout.DATABASE,
     "srv/registry": layout.REGISTRY_STORE,

@@ -1,8 +1,8 @@
 """Runs Keystone, Heat or Magnum as one process: serving.py NAME CONFIG_FILE
 
 The services are unchanged. An API shares its process with its engine, so that
-oslo.messaging's in-memory transport can do without a broker. With Magnum 20 this file,
-and what it imports of the lab, runs on Python 3.9.
+oslo.messaging's in-memory transport can replace a broker. With Magnum 20, this file
+and the lab modules that it imports run on Python 3.9.
 """
 
 import importlib
@@ -52,10 +52,10 @@ def heat() -> None:
 
 
 def magnum() -> None:
-    # As Magnum's own commands do. Before 23 it turns to eventlet there.
+    # Import magnum.cmd first, as Magnum's commands do. Before Magnum 23, it sets up eventlet.
     importlib.import_module("magnum.cmd")
     importlib.import_module("magnum.common.service").prepare_service(sys.argv)
-    # Only now, since Magnum reads health_polling_interval when this is imported.
+    # Imported late, because Magnum reads health_polling_interval at import time.
     from magnum.api import app
     from magnum.common import rpc_service
 

@@ -1,4 +1,4 @@
-"""Whether the lab is running, and the way into it."""
+"""Finding out whether the lab is running, and entering its network namespace."""
 
 import os
 from pathlib import Path
@@ -14,7 +14,7 @@ SETTINGS = layout.RUN / "settings"
 
 
 def _identity(pid: int) -> str | None:
-    """Tells a process from a later one that has its number. None once it has ended."""
+    """Return a process identifier that survives PID reuse, or None if the process has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except (FileNotFoundError, ProcessLookupError):
@@ -25,7 +25,7 @@ def _identity(pid: int) -> str | None:
 
 
 def record_supervisor() -> None:
-    """Call this while /proc is still the host's."""
+    """Record the supervisor's host PID. Call this while /proc is still the host's."""
     SUPERVISOR.write_text(str(_identity(int(os.readlink("/proc/self")))))
 
 
@@ -43,7 +43,7 @@ def running_supervisor() -> int:
 
 
 def enter_network() -> int:
-    """Moves this thread into the lab's network, and returns the supervisor's process ID."""
+    """Move this thread into the lab's network, and return the supervisor's process ID."""
     pid = running_supervisor()
     linux.join_network(Path(f"/proc/{pid}/ns/net"))
     return pid

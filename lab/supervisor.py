@@ -1,4 +1,4 @@
-"""Process 1 of the lab. It starts the cloud; when it ends, the kernel ends all the rest."""
+"""PID 1 of the lab. It starts the cloud. When it exits, the kernel kills the lab's processes."""
 
 import os
 import secrets
@@ -38,7 +38,7 @@ def _prepare_namespaces() -> None:
     os.umask(0o022)
     cgroups.create_for_lab(f"k8s-containerized-lab-{secrets.token_hex(4)}")
     linux.mount("proc", "/proc", "proc", linux.MS_RESTRICTED)
-    # A /run of its own keeps the networks' namespaces out of the host's /run/netns.
+    # A private /run keeps the networks' namespaces out of the host's /run/netns.
     linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")
     fabric.create_public(closed_ports=tls.plain_ports() if options.current().tls else [])
     configs.write_all()
@@ -54,7 +54,7 @@ def _start_services() -> None:
     def start(service: services.Service) -> None:
         databases.create(service.name)
         if service.name == "nova":
-            # Its compute hosts register with Placement as they start.
+            # Nova's compute hosts register with Placement when they start.
             for needed in ("keystone", "placement"):
                 tasks[needed].result()
         service.start()
@@ -76,7 +76,7 @@ def _start_services() -> None:
 def _start_keystone() -> None:
     databases.create("keystone")
     for keys in ("fernet", "credential"):
-        # Keystone's own commands for this take seconds to load.
+        # Write the keys directly, because keystone-manage takes seconds to load.
         (layout.CONFIGS / keys).mkdir(mode=0o700)
         (layout.CONFIGS / keys / "0").write_bytes(Fernet.generate_key())
     urls = [f"--bootstrap-{kind}-url={catalog.keystone(kind)}" for kind in catalog.INTERFACES]

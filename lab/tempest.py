@@ -41,14 +41,14 @@ def main(regex: str = CLUSTER_TESTS) -> int:
     _configure(WORKSPACE / "tempest.conf")
     _provide_paths()
     command: list[str | Path] = [venv / "bin/tempest", "run", "--config-file=tempest.conf"]
-    # It keeps a list of workspaces in the home.
+    # tempest writes its list of workspaces to the home directory.
     environment = services.environment() | {"HOME": str(WORKSPACE), "PYTHON": f"{venv}/bin/python"}
     run(venv / "bin/stestr", "init", cwd=WORKSPACE)
     listing = run(*command, "--list-tests", "--regex", regex, cwd=WORKSPACE, env=environment)
     tests = re.findall(r"(?m)^magnum_tempest_plugin[\w.]+", listing)
     say(f"One test sleeps for ten minutes. The log is {layout.LOGS}/tempest.log.")
     failed = 0
-    # Each in a run of its own, since the plugin deletes a class's user after its first test.
+    # Run each test separately, because the plugin deletes a class's user after its first test.
     for test in tests:
         with _newer_microversion() if test.endswith("_zero_nodes") else contextlib.nullcontext():
             alone = [*command, "--serial", "--regex", rf"^{re.escape(test)}\b"]
@@ -59,7 +59,7 @@ def main(regex: str = CLUSTER_TESTS) -> int:
 
 @contextlib.contextmanager
 def _newer_microversion() -> Iterator[None]:
-    """The plugin names none, and Magnum's API then refuses zero nodes, whatever the driver."""
+    """Add a microversion header. The plugin sends none, so Magnum would refuse zero nodes."""
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
     rule = {"target": layout.MAGNUM, "headers": {"OpenStack-API-Version": "container-infra 1.10"}}
     proxy = make_server(layout.CLOUD_ADDRESS, 0, ProxyMiddleware(NotFound(), {"/v1/": rule}))
@@ -108,7 +108,7 @@ def _configure(path: Path) -> None:
 
 
 def _provide_paths() -> None:
-    """The plugin wants kubectl at devstack's path, and writes to /tmp. The host gets neither."""
+    """Overlay /opt and /tmp, where the plugin needs kubectl and writes, to spare the host."""
     linux.unshare(linux.CLONE_NEWNS)
     linux.mount("none", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
     for top in ("opt", "tmp"):

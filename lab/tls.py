@@ -1,4 +1,4 @@
-"""For `up --tls`: a private CA, and an haproxy that stands before every service."""
+"""For `up --tls`: a private CA, and a haproxy that terminates TLS for every service."""
 
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -7,7 +7,7 @@ from lab import layout
 from lab.processes import run
 
 DIRECTORY = layout.CONFIGS / "tls"
-# The roots that clients are to trust.
+# The root certificates that clients must trust.
 CA_FILE = DIRECTORY / "ca.pem"
 SERVER_FILE = DIRECTORY / "server.pem"
 BACKENDS = (
@@ -19,7 +19,7 @@ AUTHORITY = ("basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign
 
 
 def front(url: str, address: str = layout.CLOUD_ADDRESS) -> str:
-    """The same URL, behind TLS."""
+    """Return the TLS URL that forwards to this plain URL."""
     parts = urlsplit(url)
     return f"https://{address}:{int(parts.port or 80) + PORT_OFFSET}{parts.path}"
 
@@ -29,13 +29,13 @@ def plain_ports() -> list[int]:
 
 
 def authority(name: str) -> str:
-    """Returns a new root's certificate and key."""
+    """Return a new root CA's certificate and key."""
     root = _certificate(name, None, *AUTHORITY)
     return root.read_text() + root.with_suffix(".key").read_text()
 
 
 def issue(name: str) -> tuple[str, str]:
-    """A new root's certificate, and a server's chain and key from an intermediate below it."""
+    """Return a new root certificate, and a server's chain and key from an intermediate CA."""
     addresses = f"subjectAltName=IP:{layout.CLOUD_ADDRESS},IP:{layout.INTERNAL_ADDRESS}"
     root = _certificate(f"{name}-root", None, *AUTHORITY)
     middle = _certificate(f"{name}-intermediate", root, *AUTHORITY)

@@ -1,4 +1,4 @@
-"""Takes a server's user data apart, down to the files inside its archives."""
+"""Decodes a server's user data, including the files inside its archives."""
 
 import base64
 import email

@@ -1,1 +1,1 @@
-"""tools/bench: the driver's figures, beside its peers'."""
+"""tools/bench: benchmarks of the driver against Magnum's in-tree driver and kubeadm."""

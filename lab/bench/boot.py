@@ -1,4 +1,4 @@
-"""From the first server's power-on until one master and two workers are ready."""
+"""Measures the time from the first power-on until one master and two workers are ready."""
 
 import time
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from lab.machines import record
 from lab.processes import LabError, wait_for
 
 NODES = 3
-# Each node says this once it is Ready and has reached the DNS Service.
+# Each node prints this text on its console once it is Ready and has reached the DNS Service.
 READY = ": ready after "
 FAILED = " failed at "
 SCRIPT = Path(__file__).with_name("kubeadm-node.sh")
@@ -21,7 +21,7 @@ SCRIPT = Path(__file__).with_name("kubeadm-node.sh")
 
 @contextmanager
 def ours() -> Iterator[tuple[float, record.Record]]:
-    """The seconds, and a worker, whose cluster lasts until the block ends."""
+    """Create a cluster, yield its boot time in seconds and one worker, and then delete it."""
     labels = {"master_lb_floating_ip_enabled": "true"}
     with cloud.cluster("node", NODES - 1, labels=labels) as cluster:
         seconds = _watch_consoles()

@@ -1,4 +1,4 @@
-"""The lab as the benchmarks use it. They watch Heat's database, which costs Heat nothing."""
+"""Lab access for the benchmarks. They poll Heat's database, to add no load to Heat itself."""
 
 import functools
 import os
@@ -36,8 +36,8 @@ def query(text: str, *values: object) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall())
 
 
-def heats_cpu_seconds() -> float:
-    """Its API and its engine are one process."""
+def heat_cpu_seconds() -> float:
+    """Return the CPU time used by Heat, whose API and engine share one process in the lab."""
     stat = Path(
         f"/proc/{state.supervisor_pid()}/root/proc/{services.HEAT.pid_file.read_text()}/stat"
     )
@@ -90,7 +90,7 @@ class Cluster:
         return not (self._row() or [""])[0].endswith("IN_PROGRESS")
 
     def delete(self) -> None:
-        # A poll of the in-tree driver's that is under way would overwrite DELETE_IN_PROGRESS.
+        # A running status poll of the in-tree driver would overwrite DELETE_IN_PROGRESS.
         wait_for("Magnum to see the stack's end", self.has_settled, 300)
         session().delete(f"{CLUSTERS}/{self.uuid}")
         wait_for("the cluster to go", lambda: not self._row(), LIMIT_SECONDS)

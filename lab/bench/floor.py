@@ -1,4 +1,4 @@
-"""Stacks with less in them than any driver could do with, to show what Heat itself costs."""
+"""Stacks with fewer resources than any driver needs, to measure Heat's own minimum cost."""
 
 import json
 import time
@@ -9,7 +9,7 @@ from lab.bench.cloud import Resource, resource
 
 
 def create(workers: int, report: bool) -> heat_load.Cost:
-    """A nested stack for each worker, which the cluster-autoscaler needs. There is no master."""
+    """Create a nested stack for each worker, as the cluster-autoscaler needs, and no master."""
     resources = {
         "network": resource("OS::Neutron::Net"),
         "subnet": resource(
@@ -22,16 +22,16 @@ def create(workers: int, report: bool) -> heat_load.Cost:
         after = str(index - LANES) if index >= LANES else "start"
         lanes[str(index)] = resource("worker.yaml", after, network={"get_param": "network"})
     files = {"workers.yaml": _nested(lanes), "worker.yaml": _nested(_worker(report))}
-    answerer = heat_load.Answerer(("wait",), {"status": "SUCCESS"}, "handle")
+    signaller = heat_load.Signaller(("wait",), {"status": "SUCCESS"}, "handle")
     template = {"heat_template_version": "wallaby", "resources": resources}
-    start, cpu = time.monotonic(), cloud.heats_cpu_seconds()
+    start, cpu = time.monotonic(), cloud.heat_cpu_seconds()
     with cloud.stack("floor", template, files=files) as made:
-        cloud.wait("the stack", lambda: cloud.stack_is_complete(made), answerer)
+        cloud.wait("the stack", lambda: cloud.stack_is_complete(made), signaller)
         return heat_load.Cost.since(start, cpu, made)
 
 
 def _worker(report: bool) -> dict[str, Resource]:
-    """With a report, the server also has the login that it would signal with."""
+    """Return a worker's resources. With `report`, add a wait condition and signal credentials."""
     login = {"user_data_format": "SOFTWARE_CONFIG", "software_config_transport": "POLL_SERVER_HEAT"}
     found = {
         "port": resource("OS::Neutron::Port", network={"get_param": "network"}),

@@ -1,4 +1,4 @@
-"""What a create costs Heat, with servers that boot nothing."""
+"""Measures Heat's cost of creating a cluster, with servers that do not boot."""
 
 import http.server
 import json
@@ -15,9 +15,9 @@ from lab.bench import cloud
 from lab.processes import LabError, wait_for
 
 SLOW_SECONDS = 30
-# Another tenant's stack that takes longer than this was starved.
+# Another tenant's stack counts as starved if it takes longer than this.
 STARVED_SECONDS = 60
-# What the in-tree driver turns on unasked, and this one does not.
+# Add-ons that the in-tree driver enables by default and this driver does not.
 IN_TREE_EXTRAS = ("cloud_provider", "kube_dashboard", "keystone_auth", "metrics_server")
 SMALL_STACK = {
     "heat_template_version": "wallaby",
@@ -33,14 +33,14 @@ class Cost:
 
     @classmethod
     def since(cls, start: float, cpu: float, stack_id: str | None) -> "Cost":
-        spent = time.monotonic() - start, cloud.heats_cpu_seconds() - cpu
+        spent = time.monotonic() - start, cloud.heat_cpu_seconds() - cpu
         count = "SELECT COUNT(*) FROM heat.resource WHERE root_stack_id = %s"
         return cls(*spent, cloud.query(count, stack_id)[0][0])
 
 
 @dataclass
-class Answerer:
-    """Stands in for nodes: signals each awaited resource, with no polling and no login."""
+class Signaller:
+    """Signals each awaited Heat resource in place of a node, without polling Heat's API."""
 
     awaited: tuple[str, ...]
     body: dict[str, object]
@@ -75,20 +75,20 @@ def in_tree(workers: int) -> Cost:
     deployments = ("master_config_deployment", "kube_cluster_deploy", "node_config_deployment")
     labels = {f"{name}_enabled": "false" for name in IN_TREE_EXTRAS}
     with _etcd_discovery() as url:
-        answerer = Answerer(deployments, {"deploy_status_code": 0})
-        return _create("in-tree", workers, answerer, labels=labels, discovery_url=url)
+        signaller = Signaller(deployments, {"deploy_status_code": 0})
+        return _create("in-tree", workers, signaller, labels=labels, discovery_url=url)
 
 
-def _create(image: str, workers: int, answerer: Answerer | None = None, **more: object) -> Cost:
+def _create(image: str, workers: int, signaller: Signaller | None = None, **more: object) -> Cost:
     cloud.template(image)
-    start, cpu = time.monotonic(), cloud.heats_cpu_seconds()
+    start, cpu = time.monotonic(), cloud.heat_cpu_seconds()
     with cloud.cluster(image, workers, **more) as cluster:
-        cluster.wait(answerer or (lambda: None))
+        cluster.wait(signaller or (lambda: None))
         return Cost.since(start, cpu, cluster.stack_id)
 
 
 def largest_group() -> int:
-    """As the driver names it, when it refuses more."""
+    """Return the maximum node group size, as stated in the driver's refusal of a larger group."""
     with cloud.cluster("silent", 250) as cluster:
         wait_for("the refusal", lambda: cluster.failure, 120)
         if cluster.stack_id or not (room := re.search(r"room for (\d+)", cluster.failure or "")):
@@ -97,8 +97,8 @@ def largest_group() -> int:
 
 
 def slow_group(workers: int) -> list[float]:
-    """The seconds that each small stack of another tenant's took, while that group was made."""
-    answerer = Answerer(
+    """Create a group of slow workers, and return how long another tenant's stacks took."""
+    signaller = Signaller(
         ("node_config_deployment",), {"status": "SUCCESS"}, "wait_handle", SLOW_SECONDS
     )
     found = []
@@ -107,16 +107,16 @@ def slow_group(workers: int) -> list[float]:
             start = time.monotonic()
             with cloud.stack("small", SMALL_STACK, accounts.ADMIN) as small:
                 is_done = partial(cloud.stack_is_complete, small)
-                cloud.wait("another tenant's stack", is_done, answerer, STARVED_SECONDS)
+                cloud.wait("another tenant's stack", is_done, signaller, STARVED_SECONDS)
                 found.append(time.monotonic() - start)
             while time.monotonic() < start + SLOW_SECONDS and not cluster.stack_is_complete():
-                answerer()
+                signaller()
                 time.sleep(0.1)
     return found
 
 
 class _Discovery(http.server.BaseHTTPRequestHandler):
-    """A stand-in for etcd's discovery service, of which Magnum asks the cluster's size."""
+    """A stand-in for etcd's discovery service, which Magnum asks for the cluster's size."""
 
     def do_GET(self) -> None:
         self.send_response(200)

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# A node of the peer's cluster. boot.py puts the variables in capitals before this.
+# Sets up one node of the kubeadm cluster. boot.py prepends the settings, such as ADDRESS and
+# MASTER.
 set -euo pipefail
 exec &>/dev/console
 trap 'echo "kubeadm failed at line $LINENO"' ERR
@@ -39,7 +40,7 @@ END
 systemctl daemon-reload
 systemctl restart containerd
 
-# All at once, where kubeadm would pull one by one.
+# Pull the images in parallel. kubeadm would pull them one by one.
 wanted=("pause:$PAUSE_TAG" "kube-proxy:$KUBE_TAG" "coredns:$COREDNS_TAG")
 [[ $ADDRESS != "$MASTER" ]] || wanted+=("etcd:$ETCD_TAG" kube-{apiserver,controller-manager,scheduler}":$KUBE_TAG")
 for image in "${wanted[@]}"; do
@@ -80,7 +81,8 @@ iptables: {localhostNodePorts: false}
 END
     kubeadm init --config=/run/kubeadm.yaml
     export KUBECONFIG=/etc/kubernetes/admin.conf
-    # The lab's CoreDNS is older than that option of the cache's. It is probed as often as the driver's.
+    # Drop the cache's `disable` option, which older CoreDNS lacks, and probe as often as the driver
+    # does.
     kubeadm init phase addon coredns --config=/run/kubeadm.yaml --print-manifest |
         sed --regexp-extended '/ disable /d; s/^( *)readinessProbe:$/&\n\1  periodSeconds: 2/' |
         cat - <(
@@ -92,7 +94,7 @@ END
 END
         ) | kubectl create --validate=false --filename=-
 else
-    # kubeadm would look only every five seconds.
+    # Poll here, because kubeadm retries only every five seconds.
     is_signed() {
         curl --silent --insecure "https://$MASTER:6443/api/v1/namespaces/kube-public/configmaps/cluster-info" |
             grep --quiet jws-kubeconfig
@@ -102,7 +104,7 @@ else
         --node-name="$NAME" --skip-phases=preflight
 fi
 
-# flanneld is a program of the host's here, with nothing to pull or to schedule.
+# flanneld runs directly on the host, so it has no image to pull and no pod to schedule.
 retry node_has .spec.podCIDR
 echo "{\"Network\": \"$PODS\", \"Backend\": {\"Type\": \"vxlan\"}}" >/etc/kube-flannel/net-conf.json
 jq --null-input --arg server "https://$MASTER:6443" --arg ca $CA --arg pem $IDENTITY '

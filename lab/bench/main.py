@@ -1,4 +1,4 @@
-"""The command: runs the parts, and reports their figures against the targets."""
+"""Run the benchmarks, and report each figure against its target."""
 
 import argparse
 import json
@@ -16,7 +16,7 @@ from lab.bench import boot, floor, heat_load, idle
 from lab.options import Options
 from lab.processes import LabError, say
 
-# The last with the in-tree driver.
+# The last Magnum release that has the in-tree driver.
 MAGNUM = 22
 AT_MOST = {
     "heat_wall_ratio": 0.45,
@@ -54,13 +54,13 @@ def ratio(key: str, ours: Sequence[float], theirs: Sequence[float]) -> Figure:
     return Figure(key, median(ours) / median(theirs), f"{spread(ours)} over {spread(theirs)}")
 
 
-def told(what: str, cost: heat_load.Cost) -> heat_load.Cost:
+def logged(what: str, cost: heat_load.Cost) -> heat_load.Cost:
     say(f"  {what}: {cost.wall_seconds:.1f} s, {cost.cpu_seconds:.1f} s of Heat's CPU")
     return cost
 
 
-def beside_in_tree(runs: int) -> Iterator[Figure]:
-    # So that neither pays for what Heat loads on first use.
+def against_in_tree(runs: int) -> Iterator[Figure]:
+    # Warm up, so that neither measurement includes what Heat loads on first use.
     heat_load.ours(1), heat_load.in_tree(1)
     makers: dict[str, Callable[[int], heat_load.Cost]] = {
         "this driver": heat_load.ours,
@@ -68,7 +68,7 @@ def beside_in_tree(runs: int) -> Iterator[Figure]:
         "bare servers": partial(floor.create, report=False),
         "bare servers that report": partial(floor.create, report=True),
     }
-    rounds = [[told(name, make(50)) for name, make in makers.items()] for _ in range(runs)]
+    rounds = [[logged(name, make(50)) for name, make in makers.items()] for _ in range(runs)]
     for key, name in (("heat_wall_ratio", "wall_seconds"), ("heat_cpu_ratio", "cpu_seconds")):
         ours, theirs, *floors = (
             [getattr(cost, name) for cost in each] for each in zip(*rounds, strict=True)
@@ -84,7 +84,7 @@ def beside_in_tree(runs: int) -> Iterator[Figure]:
 def growth(runs: int) -> Iterator[Figure]:
     heat_load.ours(1)
     small, large = (
-        [told(f"{workers} workers", heat_load.ours(workers)) for _ in range(runs)]
+        [logged(f"{workers} workers", heat_load.ours(workers)) for _ in range(runs)]
         for workers in (15, 150)
     )
     yield ratio("growth_10x", [c.cpu_seconds for c in large], [c.cpu_seconds for c in small])
@@ -95,11 +95,11 @@ def growth(runs: int) -> Iterator[Figure]:
 def largest(_runs: int) -> Iterator[Figure]:
     workers = heat_load.largest_group()
     others = heat_load.slow_group(workers)
-    basis = f"all slow; {len(others)} stacks of another tenant's took {spread(others)} meanwhile"
+    basis = f"slow workers; meanwhile another tenant's {len(others)} stacks took {spread(others)}"
     yield Figure("max_workers", workers, basis)
 
 
-def beside_kubeadm(runs: int) -> Iterator[Figure]:
+def against_kubeadm(runs: int) -> Iterator[Figure]:
     ours, theirs, idles = [], [], []
     for _ in range(runs):
         with boot.ours() as (seconds, worker):
@@ -117,8 +117,8 @@ def beside_kubeadm(runs: int) -> Iterator[Figure]:
 
 
 PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
-    "boot": beside_kubeadm,
-    "heat": beside_in_tree,
+    "boot": against_kubeadm,
+    "heat": against_in_tree,
     "growth": growth,
     "largest": largest,
 }
@@ -126,9 +126,9 @@ PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures there too")
-    parser.add_argument("--runs", type=int, default=3, help="of each measurement (default 3)")
-    parser.add_argument("--only", action="append", choices=PARTS, help="leave out the other parts")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures to FILE")
+    parser.add_argument("--runs", type=int, default=3, help="runs per measurement (default 3)")
+    parser.add_argument("--only", action="append", choices=PARTS, help="run only this benchmark")
     given = parser.parse_args()
     if given.runs < 1:
         parser.error("--runs must be 1 or more")
@@ -150,7 +150,7 @@ def main() -> int:
     for name in dict.fromkeys(given.only or PARTS):
         lifecycle.up(Options(MAGNUM, instant=name != "boot"))
         try:
-            # In a process of its own, which stays in this lab's network and keeps its tokens.
+            # Use a new process, because it enters this lab's network and caches this lab's tokens.
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
                 measured = pool.submit(measure, name, given.runs).result()
         finally:

@@ -1,4 +1,4 @@
-"""Builds each thing once, and again when what it is made from changes."""
+"""The build cache. An artifact is rebuilt only when its inputs change."""
 
 import hashlib
 import shutil
@@ -10,7 +10,7 @@ from lab.processes import progress
 
 
 def fingerprint(inputs: Iterable[str | Path]) -> str:
-    """A file counts by its content, anything else by its text."""
+    """Return a hash of the inputs: the content of each Path, and the text of each string."""
     digest = hashlib.sha256()
     for item in inputs:
         digest.update(item.read_bytes() if isinstance(item, Path) else item.encode())
@@ -26,7 +26,7 @@ def stamp_of(name: str) -> str:
 def build_once(
     name: str, activity: str, inputs: Iterable[str | Path], build: Callable[[Path], None]
 ) -> Path:
-    """Returns the directory `name`, after `build` has filled it if it was missing or stale."""
+    """Return the cache directory `name`. Call `build` to fill it if it is missing or stale."""
     directory = layout.BUILT / name
     stamp = layout.BUILT / f"{name}.stamp"
     wanted = fingerprint(inputs)

@@ -11,7 +11,7 @@ from lab.build.cache import build_once
 
 
 def install(name: str, *specs: str) -> Path:
-    """Returns the bin directory of an environment that holds these packages."""
+    """Return the bin directory of an environment that holds these packages."""
 
     def build(prefix: Path) -> None:
         asyncio.run(_install(prefix, specs))

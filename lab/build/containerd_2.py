@@ -7,7 +7,8 @@ from lab.build import debian, programs
 
 
 def install(root: Path) -> None:
-    """Replaces Debian's runtime. containerd 2's unit no longer raises the limit on open files."""
+    """Replace Debian's container runtime under `root` with containerd 2."""
+    # containerd 2's own unit no longer raises the limit on open files, so remove that line.
     unit = "usr/lib/systemd/system/containerd.service"
     text = (debian.NODE_TREE / unit).read_text().replace("LimitNOFILE=infinity\n", "")
     for path, program in programs.containerd_2_runtime().items():

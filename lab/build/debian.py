@@ -21,14 +21,14 @@ NODE_SOURCES = f"deb [trusted=yes] {layout.DEBIAN_MIRROR} ./\n"
 MAINTENANCE_TIMERS = (
     *("apt-daily.timer", "apt-daily-upgrade.timer", "dpkg-db-backup.timer", "fstrim.timer"),
 )
-# An interrupted build takes its processes and its mounts of /dev and /proc with it.
+# Builds run in their own namespaces, so an interrupted build leaves no process or mount behind.
 ISOLATED = ("unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
 
 CLOUD_IMAGE_PACKAGES = (
     *("systemd", "systemd-sysv", "dbus", "cloud-init", "sudo"),
     *("ca-certificates", "curl", "openssl", "iproute2", "procps", "e2fsprogs"),
 )
-# What Debian's own cloud image lacks. The image `node-bare` boots without them.
+# Packages that Debian's cloud image lacks. The image `node-bare` boots without them.
 RUNTIME_PACKAGES = ("containerd", "runc", "containernetworking-plugins", "iptables", "jq")
 VM_PACKAGES = (
     *("linux-image-cloud-amd64", "tiny-initramfs", "udev", "kmod"),
@@ -38,7 +38,7 @@ PROGRAM_PACKAGES = (
     *("mariadb-server-core", "mariadb-client", "docker-registry", "haproxy", "tinyproxy-bin"),
     *("qemu-system-x86", "busybox-static", "catatonit", "mount", "iptables", "nftables"),
 )
-# The next Debian release has these at versions that are nearer to the driver's defaults.
+# The next Debian release has etcd and haproxy versions that are closer to the driver's defaults.
 TESTING_RELEASE = "forky"
 TESTING_PACKAGES = ("etcd-server", "etcd-client", "haproxy")
 
@@ -83,7 +83,7 @@ def build_testing_tree() -> None:
 
 
 def testing_version(*command: str) -> str:
-    """Returns the version that a program of the testing tree prints."""
+    """Return the version that a program of the testing tree prints."""
     return str(re.findall(r"\d+\.\d+\.\d+", run("chroot", TESTING_TREE, LOADER, *command))[0])
 
 

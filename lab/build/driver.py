@@ -25,7 +25,7 @@ def source_fingerprint(source: Path = layout.CHECKOUT) -> str:
 
 
 def install(venv: Path, source: Path = layout.CHECKOUT) -> str:
-    """Returns the source's fingerprint."""
+    """Build and install the driver, and return the fingerprint of its source."""
     found = source_fingerprint(source)
     built = build_once("driver", "Building the driver", [found], lambda copy: _build(source, copy))
     (wheel,) = built.glob("dist/*.whl")
@@ -53,7 +53,7 @@ def install_revision(venv: Path, revision: str) -> str:
 
 
 def _build(source: Path, copy: Path) -> None:
-    # From a copy, because setuptools leaves files behind and packs stale ones.
+    # Build from a copy, because setuptools leaves files behind and packages stale ones.
     for tree in SHIPPED_TREES:
         shutil.copytree(source / tree, copy / tree)
     for name in (*SHIPPED_FILES, "README.rst", "LICENSE"):

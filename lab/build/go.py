@@ -16,7 +16,7 @@ BUILD_FLAGS = (
 
 
 def install(packages: Sequence[str], version: str, directory: Path, cgo: bool = False) -> None:
-    """Puts statically linked programs in the directory. The packages must share one module."""
+    """Install statically linked programs into the directory. The packages must share a module."""
     caches = layout.DOWNLOADS / "go"
     environment = os.environ | {
         "CC": "gcc",

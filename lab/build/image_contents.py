@@ -1,7 +1,7 @@
 """What is in the lab's container images.
 
-Each has the paths, links, entry point and user of the default image that it stands for, and has a
-shell only if that image has one. The facts come from each project's Dockerfile.
+Each image has the paths, links, entry point and user of the upstream image that it replaces, and
+has a shell only if that image has one. These details come from each project's Dockerfile.
 """
 
 import re
@@ -27,7 +27,7 @@ SLEEPER = "#!/bin/sh\ntrap exit TERM\nsleep infinity &\nwait\n"
 
 
 def control_plane(name: str, tag: str) -> Image:
-    """Distroless. Unlike upstream's programs, conda-forge's need the C library."""
+    """Return a distroless image, plus the C library that conda-forge's binaries need."""
     capabilities = NET_BIND_SERVICE if name == "kube-apiserver" else b""
     program = {f"/usr/local/bin/{name}": Program(programs.kubernetes(tag) / name, capabilities)}
     return Image([_go_runner(tag), program], ["/go-runner"])
@@ -42,7 +42,7 @@ def kube_proxy(tag: str) -> Image:
 
 
 def kubelet(tag: str) -> Image:
-    """Debian with util-linux and iptables, but without bash or mkfs."""
+    """Return a Debian-like image with util-linux and iptables, but without bash or mkfs."""
     tools = ("dash", "mount", "nsenter", "readlink", "umount")
     base = _libc() | _debian("/usr/sbin/blkid", *(f"/usr/bin/{name}" for name in tools))
     base |= _iptables("/etc/alternatives/iptables") | _accounts()
@@ -85,7 +85,7 @@ def coredns() -> Image:
 
 
 def pause() -> Image:
-    """No package has upstream's pause. catatonit does the same for podman's pods."""
+    """Return a pause image that runs catatonit, podman's equivalent. No package has pause."""
     program = {"/pause": Program(PROGRAMS_TREE / "usr/bin/catatonit")}
     return Image([program], ["/pause", "-P"], user="65535:65535")
 
@@ -97,7 +97,7 @@ def cni_plugins() -> Image:
 
 
 def sleeper(path: str) -> Image:
-    """A stand-in for an add-on's controller."""
+    """Return a stand-in image for an add-on, whose program only sleeps."""
     return Image([busybox_files(), {path: SLEEPER}], [path])
 
 
@@ -134,7 +134,7 @@ def _libc() -> Files:
 
 
 def _iptables(target: str) -> Files:
-    """Both back ends, with each command an absolute link to `target`."""
+    """Return both iptables back ends, with each command an absolute link to `target`."""
     extensions = (PROGRAMS_TREE / LIBRARIES.lstrip("/") / "xtables").iterdir()
     files = _debian("/usr/sbin/xtables-nft-multi", "/usr/sbin/xtables-legacy-multi")
     libraries = [f"{LIBRARIES}/libm.so.6", *(f"{LIBRARIES}/xtables/{x.name}" for x in extensions)]
@@ -143,7 +143,7 @@ def _iptables(target: str) -> Files:
 
 
 def _debian(*paths: str, tree: Path = PROGRAMS_TREE) -> Files:
-    """Returns these programs, with the shared libraries that they load."""
+    """Return these programs, with the shared libraries that they load."""
     listing = "".join(run("chroot", tree, LOADER, "--list", path) for path in paths)
     libraries = [f"{LIBRARIES}/{name}" for name in re.findall(r"/\S*/(\S+) \(0x", listing)]
     links: Files = {f"/{name}": Link(f"usr/{name}") for name in ("bin", "sbin", "lib")}

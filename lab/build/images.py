@@ -13,7 +13,8 @@ PREVIOUS_KUBE_TAG = "v1.33.4"
 KUBE_TAGS = (KUBE_TAG, PREVIOUS_KUBE_TAG)
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
-# No package has these. Each stand-in is a script that sleeps, by the label of its tag and its path.
+# No package has these programs, so each image holds a script that sleeps. The values are the label
+# for the image's tag and the program's directory.
 ADD_ON_STANDINS = {
     "openstack-cloud-controller-manager": ("cloud_provider_tag", "/bin"),
     "cinder-csi-plugin": ("cinder_csi_plugin_tag", "/bin"),
@@ -29,7 +30,7 @@ ADD_ON_STANDINS = {
 
 
 def tag_labels() -> dict[str, str]:
-    """The labels that choose the lab's images, which are tagged as what they are."""
+    """Return the *_tag labels that select the lab's images. Each tag names the real content."""
     return {
         "cni_plugins_tag": "1.1.1",
         "coredns_tag": programs.COREDNS_VERSION,
@@ -42,7 +43,7 @@ def tag_labels() -> dict[str, str]:
 
 
 def fetch_programs() -> None:
-    """Gets all that `publish` needs, since the running lab has no route out."""
+    """Download everything that `publish` needs, because the running lab has no internet access."""
     debian.build_testing_tree()
     programs.kubernetes(PREVIOUS_KUBE_TAG)
     programs.iptables_wrapper()
@@ -51,7 +52,7 @@ def fetch_programs() -> None:
 
 
 def publish() -> None:
-    """Fills the running registry, unless it holds these images from an earlier run."""
+    """Fill the running registry, unless it holds these images from an earlier run."""
 
     def push_all(_: Path) -> None:
         for name, tag, image in every():
@@ -65,7 +66,7 @@ def publish() -> None:
 
 
 def every() -> Iterator[tuple[str, str, oci.Image]]:
-    """Yields each image after its name and its tag."""
+    """Yield the name, the tag and the content of each image."""
     for tag in KUBE_TAGS:
         for name in CONTROL_PLANE:
             yield name, tag, image_contents.control_plane(name, tag)

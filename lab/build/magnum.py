@@ -14,9 +14,9 @@ from lab.processes import LabError
 @dataclass(frozen=True)
 class Release:
     version: str
-    # One that Kolla's images of that release have. The newest runs on the lab's own.
+    # A Python version that Kolla's images of this release use. Empty means the lab's own Python.
     python: str = ""
-    # Its libraries are those of that day, as its upper constraints would have them.
+    # The release date. No newer library is installed, which approximates the upper constraints.
     released: str = ""
 
 
@@ -26,7 +26,7 @@ RELEASES = {
     22: Release("22.0.0", "3.13", "2026-04-01"),
     NEWEST_MAGNUM: Release("23.0.0"),
 }
-BESIDE_MAGNUM = ("magnum-capi-helm", "PyMySQL")
+WITH_MAGNUM = ("magnum-capi-helm", "PyMySQL")
 FOR_UNIT_TESTS = ("hypothesis", "oslotest", "python-magnumclient", "stestr", "tomli")
 
 
@@ -43,7 +43,7 @@ def environment(major: int) -> Path:
     if major != NEWEST_MAGNUM:
         interpreter = conda.install(f"python-{release.python}", f"python {release.python}.*")
         wanted = (
-            *(f"magnum=={release.version}", *BESIDE_MAGNUM, *FOR_UNIT_TESTS),
+            *(f"magnum=={release.version}", *WITH_MAGNUM, *FOR_UNIT_TESTS),
             f"--exclude-newer={release.released}",
             "--exclude-newer-package=magnum=2100-01-01",
         )

@@ -41,7 +41,7 @@ class Image:
 
 
 def push(reference: str, image: Image) -> None:
-    """Pushes HOST/NAME:TAG over plain HTTP.
+    """Push HOST/NAME:TAG over plain HTTP.
 
     Like a public image, it is an index of several platforms. The one for arm64 has no programs.
     """
@@ -73,7 +73,7 @@ def _push_platform(base: str, architecture: str, image: Image) -> dict[str, obje
 
 
 def _pack(layer: Layer) -> bytes:
-    """The layer is not compressed: the registry is on the same disk, and CPU is scarce."""
+    """Return the layer as an uncompressed tar. The registry is local, and CPU time is scarce."""
     directories = {str(parent) for name in layer for parent in PurePosixPath(name).parents}
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w", format=tarfile.PAX_FORMAT) as tar:

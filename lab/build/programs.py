@@ -14,7 +14,7 @@ COREDNS_VERSION = releases.of(releases.DEFAULT_TAG).coredns_tag
 OLDER_FLANNEL_VERSION = "v0.27.4"
 # The commit that flannel's image is built with.
 IPTABLES_WRAPPER_VERSION = "v0.0.0-20260420133543-bfef9e5087a1"
-# Ubuntu 22.04 ships these two. Its containerd is the one whose `ctr images mount` fails.
+# Ubuntu 22.04 ships these two versions. `ctr images mount` fails in this version of containerd.
 CONTAINERD_2_VERSION = "v2.2.1"
 OLD_CNI_VERSION = "v0.9.1"
 RUNC_VERSION = "1.4.1"
@@ -35,7 +35,7 @@ def iptables_wrapper() -> Path:
 
 
 def flanneld() -> tuple[Path, str]:
-    """Returns the program and the tag of its image."""
+    """Return the path of flanneld and the tag of its image."""
     if given := os.environ.get("LAB_FLANNELD"):
         if not Path(given).is_file():
             raise LabError(f"LAB_FLANNELD names {given}, which is not a file.")
@@ -60,7 +60,7 @@ def flanneld() -> tuple[Path, str]:
 
 
 def containerd_2_runtime() -> dict[str, Path]:
-    """Returns containerd 2, a recent runc and old CNI plugins, by their paths on a node."""
+    """Return containerd 2, a recent runc and old CNI plugins, by their paths on a node."""
     commands = ("containerd", "containerd-shim-runc-v2", "ctr")
     packages = [f"github.com/containerd/containerd/v2/cmd/{name}" for name in commands]
     containerd = _from_go("containerd", CONTAINERD_2_VERSION, *packages)

@@ -1,4 +1,4 @@
-"""Virtualenvs, through uv."""
+"""Creating virtualenvs and installing packages with uv."""
 
 import os
 from pathlib import Path
@@ -19,7 +19,7 @@ def create(venv: Path, interpreter: Path, *requirements: str) -> None:
 
 
 def identity(venv: Path) -> str:
-    """Changes when the virtualenv is made anew, and has lost what was installed in it."""
+    """Return a value that changes when the virtualenv is recreated and so loses its packages."""
     return str((venv / "pyvenv.cfg").stat().st_mtime_ns)
 
 

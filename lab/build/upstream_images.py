@@ -17,7 +17,7 @@ LOOPBACK = re.compile(r"(localhost|127(\.\d+){3})(:\d+)?")
 
 
 def save(magnum_venv: Path, prefix: str) -> None:
-    """Saves the images under `prefix`, or those of the public registries if it is empty."""
+    """Save the images under `prefix`, or those of the public registries if it is empty."""
     host = prefix.partition("/")[0]
     source = [f"--from={prefix}"] if prefix else []
     source += [f"--insecure-registry={host}"] if LOOPBACK.fullmatch(host) else []
@@ -33,7 +33,7 @@ def load(prefix: str) -> None:
 
 def _images_command(venv: Path, prefix: str, *arguments: str) -> None:
     tarballs = layout.DOWNLOADS / f"images-{fingerprint([prefix])[:8]}"
-    # The real controllers would look for a metadata service, and no cluster has them by default.
+    # Skip the add-ons. The real controllers would call a metadata service, and are off by default.
     add_ons = ",".join(image.name for add_on in addons.ALL for image in add_on.images)
     for tag in images.KUBE_TAGS:
         choice = (f"--labels=kube_tag={tag}", f"--skip={add_ons}", f"--dir={tarballs}")

@@ -1,4 +1,4 @@
-"""The files of the image `node-vm`: the node image with a kernel, and what cloud images have."""
+"""Builds the image `node-vm`: the node image, plus a kernel and a cloud image's usual packages."""
 
 import shutil
 import threading
@@ -12,19 +12,20 @@ from lab.processes import run
 DIRECTORY = layout.BUILT / "vm"
 TREE = DIRECTORY / "rootfs"
 KERNEL, INITRD = DIRECTORY / "vmlinuz", DIRECTORY / "initrd"
-# With this key `tools/lab node` logs in as root.
+# `tools/lab node` logs in as root with this key.
 SSH_KEY = DIRECTORY / "ssh-key"
 CHANGES = layout.SOURCE / "vm_image"
 CLOUD_CONFIG = "etc/cloud/cloud.cfg.d/90-lab.cfg"
 MASKED_UNITS = (*debian.MAINTENANCE_TIMERS, "getty.target", "e2scrub_reap.service")
-# Compiling the other hundred, which are for desktop programs, takes minutes under emulation.
+# Keep only these profiles. The other hundred are for desktop programs, and take minutes to compile
+# under emulation.
 APPARMOR_PROFILES = ("runc", "unprivileged_userns")
 
 _building = threading.Lock()
 
 
 def build() -> None:
-    """Runs when the first virtual machine boots. `up` has downloaded the packages."""
+    """Build the image from the packages that `up` downloaded. The first VM's boot calls this."""
     changes = sorted(path for path in CHANGES.rglob("*") if path.is_file())
     inputs: list[str | Path] = [Path(__file__), *changes, debian.NODE_SOURCES]
     inputs += map(stamp_of, ("node", "containerd", "cni-plugins", "runc"))

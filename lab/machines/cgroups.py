@@ -1,4 +1,4 @@
-"""Control groups for servers. They are all below the lab's own, and nothing above is changed."""
+"""Control groups for servers. They are all below the lab's cgroup, and no parent is changed."""
 
 import contextlib
 import json
@@ -12,7 +12,7 @@ from lab import layout
 MOUNT = Path("/sys/fs/cgroup")
 RECORD = layout.RUN / "cgroups.json"
 KUBELET_CONTROLLERS = {"cpu", "cpuset", "memory", "pids"}
-# Limits stay root's, so that a server cannot change its own.
+# The files that a server owns. The host's root keeps the limits, so a server cannot raise them.
 DELEGATED_FILES = (
     *("cgroup.procs", "tasks", "cgroup.threads"),
     *("cgroup.subtree_control", "cgroup.clone_children"),
@@ -33,7 +33,7 @@ def is_v2() -> bool:
 def host_needs() -> list[str]:
     if is_v2():
         if not Path("/run/systemd/system").exists() or not shutil.which("systemd-run"):
-            return ["systemd, which hands it a cgroup of its own on a cgroup v2 host"]
+            return ["systemd, to delegate a cgroup to the lab on a cgroup v2 host"]
         present = set((MOUNT / "cgroup.controllers").read_text().split())
     else:
         present = {name for each in _own() for name in each.controllers.split(",")}
@@ -41,12 +41,12 @@ def host_needs() -> list[str]:
 
 
 def delegation_command() -> list[str]:
-    """Goes before the command that starts the lab."""
+    """Return the command prefix that gives the lab a delegated cgroup."""
     return ["systemd-run", "--quiet", "--scope", "--property=Delegate=yes"] if is_v2() else []
 
 
 def parse(own_cgroups: str, mounts: str) -> list[Hierarchy]:
-    """Matches the lines of /proc/self/cgroup with those of /proc/self/mounts."""
+    """Match the lines of /proc/self/cgroup with those of /proc/self/mounts."""
     found = []
     for line in own_cgroups.splitlines():
         _, controllers, path = line.split(":", 2)
@@ -67,20 +67,20 @@ def _own() -> list[Hierarchy]:
 def create_for_lab(name: str) -> None:
     own = _own()
     labs = [Hierarchy(h.mount_name, h.controllers, f"{h.directory}/{name}") for h in own]
-    # Recorded first, so that `down` finds them whatever happens next.
+    # Record the cgroups before creating them, so that `down` finds them even after a failure.
     RECORD.write_text(json.dumps([vars(hierarchy) for hierarchy in labs]))
     if is_v2():
-        # A cgroup that hands controllers down may hold no process itself.
+        # A cgroup that enables controllers for its children may not contain processes itself.
         scope = Path(own[0].directory)
         (scope / "services").mkdir()
         for pid in (scope / "cgroup.procs").read_text().split():
             with contextlib.suppress(ProcessLookupError):
                 (scope / "services/cgroup.procs").write_text(pid)
-        _hand_down(scope)
+        _enable_controllers(scope)
     for hierarchy in labs:
         _make(Path(hierarchy.directory))
         if is_v2():
-            _hand_down(Path(hierarchy.directory))
+            _enable_controllers(Path(hierarchy.directory))
 
 
 def of_lab() -> list[Hierarchy]:
@@ -100,14 +100,14 @@ def create_for_server(server_id: str, owner: int) -> None:
 def join(server_id: str) -> None:
     for hierarchy in of_lab():
         directory = Path(hierarchy.directory, server_id)
-        # Once the server's systemd has made children, only a leaf takes a process.
+        # Once the server's systemd has created child cgroups, only a leaf accepts a process.
         if (directory / "init.scope").exists():
             directory /= "init.scope"
         (directory / "cgroup.procs").write_text("0")
 
 
 def freeze(server_id: str, frozen: bool) -> None:
-    """Stops or resumes all of a server's processes. Its kernel goes on accepting connections."""
+    """Stop or resume all of a server's processes. The kernel still accepts connections."""
     name = "cgroup.freeze" if is_v2() else "freezer.state"
     values = ("0", "1") if is_v2() else ("THAWED", "FROZEN")
     for hierarchy in of_lab():
@@ -116,7 +116,7 @@ def freeze(server_id: str, frozen: bool) -> None:
 
 
 def remove(server_id: str = "") -> bool:
-    """Removes a server's cgroups, or all the lab's. False while a process remains in them."""
+    """Remove a server's cgroups, or all of the lab's. Return False if a process is left."""
     trees = [Path(hierarchy.directory, server_id) for hierarchy in of_lab()]
     for tree in trees:
         for directory, _, _ in os.walk(tree, topdown=False):
@@ -128,12 +128,12 @@ def remove(server_id: str = "") -> bool:
 def _make(directory: Path) -> None:
     directory.mkdir(exist_ok=True)
     if not is_v2() and (directory / "cpuset.cpus").exists():
-        # A new cpuset is empty, and so takes no process.
+        # A new cpuset has no CPUs or memory nodes, and accepts no process until it gets some.
         for name in ("cpuset.cpus", "cpuset.mems"):
             (directory / name).write_text((directory.parent / name).read_text())
         (directory / "cgroup.clone_children").write_text("1")
 
 
-def _hand_down(directory: Path) -> None:
+def _enable_controllers(directory: Path) -> None:
     available = (directory / "cgroup.controllers").read_text().split()
     (directory / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in available))

@@ -1,4 +1,4 @@
-"""A server's disk: its changes to the node image, seeded for cloud-init or Ignition."""
+"""A server's disk: an overlay on the node image, with seed data for cloud-init or Ignition."""
 
 import json
 import os
@@ -29,10 +29,10 @@ def create(record: Record, volumes: list[str], image: str) -> None:
         path.chmod(0o755 if path.is_dir() or path.read_text().startswith("#!") else 0o644)
     for unit in MASKED_UNITS:
         (upper / "etc/systemd/system" / unit).symlink_to("/dev/null")
-    # Ignition enables units by presets, which systemd applies only while there is no such ID.
+    # Ignition enables units through presets, which systemd applies only if there is no machine ID.
     machine_id = "uninitialized" if image == "node-coreos" else record.id.replace("-", "")
     _write(upper / "etc/machine-id", machine_id + "\n")
-    # Nothing answers there, so a look-up fails at once and no query aims outside the lab.
+    # No DNS server listens at this address, so lookups fail at once and never leave the lab.
     _write(upper / "etc/resolv.conf", f"nameserver {layout.CLOUD_ADDRESS}\n")
     _write(upper / "etc/apt/sources.list", debian.NODE_SOURCES)
     if image == "node-bare":
@@ -54,7 +54,7 @@ def create(record: Record, volumes: list[str], image: str) -> None:
 
     for volume in volumes:
         # The lab has no block devices. lab/node_image's mount command explains this stand-in.
-        # A second master has the other kind of bus.
+        # The node with index 1 gets SCSI device names and the others virtio, to test both.
         scsi = record.name.endswith("-1")
         name = f"scsi-0QEMU_QEMU_HARDDISK_{volume}" if scsi else f"virtio-{volume[:20]}"
         (var_lib / "lab-volumes" / f"{name}.files").mkdir(parents=True)
@@ -71,9 +71,9 @@ def create(record: Record, volumes: list[str], image: str) -> None:
 
 
 def seed_cloud_init(record: Record, var_lib: Path) -> None:
-    """cloud-init reads this from disk, and never asks a metadata service."""
+    """Write a NoCloud seed, so that cloud-init never calls a metadata service."""
     seed = var_lib / "cloud/seed/nocloud"
-    # Nova's default domain, so that nothing can come to rely on the hostname being the name.
+    # Add Nova's default domain, so that no code can assume that the hostname is the server's name.
     identity = {"instance-id": record.id, "local-hostname": f"{record.name[:53]}.novalocal"}
     interface = {
         "addresses": [record.nic.address],
@@ -88,7 +88,7 @@ def seed_cloud_init(record: Record, var_lib: Path) -> None:
 
 
 def _seed_ignition(record: Record, upper: Path) -> None:
-    """Ignition is given a file, and never asks a metadata service."""
+    """Write Ignition's config as a file, so that Ignition never calls a metadata service."""
     _write(upper / "lab/config.ign", record.user_data.read_text())
     _write(upper / "lab/product_uuid", record.id + "\n")
     nic = record.nic

@@ -1,7 +1,7 @@
-"""Boots one server, and stays for as long as it is on.
+"""Boots one server, and keeps running until the server powers off.
 
 A server has a user namespace of its own. Without one, a privileged container on it could
-write the host's sysctls, and kubelet does try.
+write the host's sysctls, which kubelet tries to do.
 """
 
 import os
@@ -23,19 +23,19 @@ from lab.processes import wait_for
 UIDS = 65536
 REBOOT = 100
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
-# kubelet insists on these values, and finding them set it does not write them.
+# kubelet requires these values, and does not write them if they are already set.
 FAKE_SYSCTLS = {"vm/overcommit_memory": "1", "kernel/panic": "10", "kernel/panic_on_oops": "1"}
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
 
 
 def boot(server: record.Record) -> int:
-    """Runs the server until it stops, and returns REBOOT if it wants to start again."""
+    """Run the server until it stops, and return REBOOT if it asked to reboot."""
     linux.unshare(linux.CLONE_NEWNS)
     linux.mount("none", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
-    # The server's root may not walk the cache's path, so all its paths are relative.
+    # The server's root user may not traverse the cache's path, so all paths below are relative.
     os.chdir(server.directory)
     cgroups.create_for_server(server.id, server.first_uid)
-    screen, console = pty.openpty()
+    pty_master, console = pty.openpty()
     os.fchown(console, server.first_uid, server.first_uid)
     ours, theirs = socket.socketpair()
     child = _fork(lambda: _isolate(server, theirs, os.ttyname(console)))
@@ -53,13 +53,15 @@ def boot(server: record.Record) -> int:
     fabric.plug(server.nic, child)
     ours.send(b".")
 
-    threading.Thread(target=_log_console, args=(screen, server.console_log), daemon=True).start()
+    threading.Thread(
+        target=_log_console, args=(pty_master, server.console_log), daemon=True
+    ).start()
     server.pid_file.write_bytes(ours.recv(20))
     return _exit_code(child)
 
 
 def _isolate(server: record.Record, launcher: socket.socket, console: str) -> int:
-    def hand_over() -> None:
+    def wait_for_launcher() -> None:
         launcher.send(b".")
         if not launcher.recv(1):
             raise EOFError("the launcher has gone")
@@ -67,7 +69,7 @@ def _isolate(server: record.Record, launcher: socket.socket, console: str) -> in
     hierarchies = cgroups.of_lab()
     cgroups.join(server.id)
     linux.unshare(linux.CLONE_NEWUSER)
-    hand_over()
+    wait_for_launcher()
     os.setgid(0)
     os.setgroups([])
     os.setuid(0)
@@ -79,10 +81,10 @@ def _isolate(server: record.Record, launcher: socket.socket, console: str) -> in
         | linux.CLONE_NEWPID
         | linux.CLONE_NEWNET
     )
-    hand_over()
+    wait_for_launcher()
     init = _fork(lambda: _become_init(hierarchies, console))
     launcher.send(str(init).encode())
-    # That is how reboot(2) ends a PID namespace.
+    # reboot(2) in a PID namespace ends the namespace's init with SIGHUP.
     return REBOOT if _exit_code(init) == -signal.SIGHUP else 0
 
 
@@ -90,7 +92,8 @@ def _become_init(hierarchies: list[cgroups.Hierarchy], console: str) -> int:
     linux.mount("root", "root", flags=linux.MS_BIND | linux.MS_REC)
     os.chdir("root")
     linux.mount("proc", "proc", "proc", linux.MS_RESTRICTED)
-    # Mounted read-only outright, it would stop privileged containers from mounting their own.
+    # Only this mount is read-only. A read-only superblock would stop privileged containers from
+    # mounting their own sysfs.
     linux.mount("sysfs", "sys", "sysfs", linux.MS_RESTRICTED)
     read_only = linux.MS_REMOUNT | linux.MS_BIND | linux.MS_RDONLY | linux.MS_RESTRICTED
     linux.mount("none", "sys", flags=read_only)
@@ -131,10 +134,10 @@ def _mount_devices(console: str) -> None:
     os.symlink("pts/ptmx", "dev/ptmx")
 
 
-def _log_console(screen: int, log: Path) -> None:
+def _log_console(pty_master: int, log: Path) -> None:
     with log.open("ab", buffering=0) as output:
         while True:
-            output.write(os.read(screen, 65536).replace(b"\r", b""))
+            output.write(os.read(pty_master, 65536).replace(b"\r", b""))
 
 
 def _fork(work: Callable[[], int]) -> int:

@@ -1,4 +1,4 @@
-"""A server's power switch."""
+"""Powering a server on and off."""
 
 import contextlib
 import os
@@ -43,7 +43,7 @@ class Machine:
         self.cut_power()
 
     def cut_power(self) -> None:
-        # The link goes first, or the kernel would close each connection politely.
+        # Unplug the link first, or the kernel would close each connection cleanly.
         fabric.unplug(self.record.nic)
         cgroups.freeze(self.record.id, False)
         self._stop(signal.SIGKILL)
@@ -52,7 +52,7 @@ class Machine:
         signalled = set()
 
         def stopped() -> bool:
-            # A server that is just rebooting gets a new init.
+            # A rebooting server gets a new init process, which needs the signal too.
             pid = self.record.init_pid()
             if pid and pid not in signalled:
                 signalled.add(pid)

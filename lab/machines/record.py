@@ -1,4 +1,4 @@
-"""What is known of a server, kept on disk for its launcher and for `tools/lab`."""
+"""A server's details, stored on disk for its launcher and for `tools/lab`."""
 
 import json
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Nic:
 class Record:
     id: str
     name: str
-    # The host's user that is root on this server.
+    # The host UID that is mapped to root on this server.
     first_uid: int
     nic: Nic
     is_virtual_machine: bool
@@ -52,11 +52,11 @@ class Record:
 
     @property
     def power_cut(self) -> Path:
-        """While this file exists, Nova's stop cuts the power."""
+        """Return the path of a marker file that makes Nova's stop action cut the power."""
         return self.directory / "power-cut"
 
     def init_pid(self) -> int | None:
-        """The ID of its init or its QEMU, in the lab's PID namespace. None while it is off."""
+        """Return the PID of the server's init or QEMU in the lab's namespace, or None if off."""
         try:
             return int(self.pid_file.read_text())
         except (FileNotFoundError, ValueError):

@@ -20,7 +20,7 @@ MS_REC = 0x4000
 MS_PRIVATE = 1 << 18
 MS_SHARED = 1 << 20
 
-# Numbers as on x86-64, which lab.host insists on.
+# The system call numbers of x86-64, the only architecture that lab.host accepts.
 _PIVOT_ROOT, _OPEN_TREE, _MOVE_MOUNT, _MOUNT_SETATTR = 155, 428, 429, 442
 _AT_FDCWD, _AT_EMPTY_PATH = -100, 0x1000
 _OPEN_TREE_CLONE, _MOVE_MOUNT_F_EMPTY_PATH, _MNT_DETACH = 1, 4, 2
@@ -53,7 +53,7 @@ def mount(
 
 
 def mount_with_shifted_owners(source: Path, target: str, user_namespace: Path) -> None:
-    """A read-only view of `source` in which root's files belong to that namespace's root."""
+    """Mount `source` read-only and ID-mapped, so that the namespace's root owns root's files."""
     tree = _libc.syscall(_OPEN_TREE, _AT_FDCWD, os.fsencode(source), _OPEN_TREE_CLONE)
     _checked("open_tree", tree)
     with user_namespace.open() as handle:

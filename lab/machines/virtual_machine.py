@@ -21,7 +21,7 @@ VOLUME_BYTES = 1 << 30
 SPARE_DISK = "spare"
 KERNEL_ARGUMENTS = (
     "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 ds=nocloud"
-    # These save time under emulation.
+    # These arguments save time under emulation.
     " mitigations=off tsc=reliable norandmaps"
 )
 # Without -nodefaults, QEMU would add a network card with a route out.
@@ -50,7 +50,7 @@ class VirtualMachine(Machine):
     def power_on(self) -> None:
         if self.is_on:
             return
-        # The tap outlives a guest that has powered itself off.
+        # Remove the tap device that remains after a guest powers itself off.
         fabric.unplug(self.record.nic)
         fabric.add_tap(self.record.nic)
         network = f"--net={fabric.NAMESPACES / self.record.nic.namespace}"
@@ -80,7 +80,7 @@ class VirtualMachine(Machine):
         fabric.unplug(self.record.nic)
 
     def _qemu_command(self) -> list[str]:
-        """The paths are those inside the programs' tree."""
+        """Return QEMU's command line, with paths as seen inside the programs' chroot."""
         nic, home = self.record.nic, f"/srv/servers/{self.record.id}"
         command = [
             *("qemu-system-x86_64", *HARDWARE.split(), "-uuid", self.record.id),
@@ -100,7 +100,7 @@ class VirtualMachine(Machine):
 
 
 def ssh_command(record: Record, command: Sequence[str]) -> list[str]:
-    """Returns a command line to run in the namespace of the server's network."""
+    """Return a command line to run in the namespace of the server's network."""
     options = ("BatchMode=yes", "IdentitiesOnly=yes", "LogLevel=ERROR", "ConnectTimeout=60")
     trusting = ("StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
     return [

@@ -1,4 +1,4 @@
-"""The wiring. Each tenant network is a namespace, so that their ranges may overlap.
+"""Network plumbing. Each tenant network is a namespace, so that IP ranges may overlap.
 
 lab's namespace: bridge `public` -- uplink -- network's namespace: bridge -- tap -- server
 """
@@ -22,13 +22,13 @@ class Segment:
     namespace: str
     gateway: str  # with its prefix length
     mtu: int
-    # The router's address on the public network; None if no router leads there.
+    # The router's address on the public network, or None if the network has no such router.
     uplink: str | None
     ports: tuple[firewall.Port, ...]
 
 
 def create_public(closed_ports: list[int]) -> None:
-    """The lab's namespace gets no default route, and so nothing can leave it."""
+    """Create the public network. It has no default route, so no traffic can leave the lab."""
     _ip(
         None,
         "link set lo up",
@@ -53,7 +53,7 @@ def create_public(closed_ports: list[int]) -> None:
 
 
 def apply(segment: Segment) -> None:
-    """Makes the namespace match the segment, whatever it held before."""
+    """Make the namespace match the segment, whatever it held before."""
     name = segment.namespace
     if not (NAMESPACES / name).exists():
         _create(segment)
@@ -77,7 +77,7 @@ def remove(namespace: str) -> None:
 
 
 def has_port(nic: Nic) -> bool:
-    """Returns whether the port's network exists, with the port's firewall in it."""
+    """Return whether the port's network exists, with the port's firewall in it."""
     with contextlib.suppress(LabError):
         _inside(nic.namespace, "nft", "list", "chain", "ip", "lab", f"to_{nic.tap}", text="")
         return True
@@ -102,7 +102,7 @@ def add_tap(nic: Nic) -> None:
 
 
 def unplug(nic: Nic) -> None:
-    with contextlib.suppress(LabError):  # it goes by itself with the server's namespace
+    with contextlib.suppress(LabError):  # the tap may have gone with the server's namespace
         _ip(nic.namespace, f"link delete {nic.tap}")
 
 
@@ -122,7 +122,7 @@ def _create(segment: Segment) -> None:
         f"address add {segment.gateway} dev switch",
         "link set switch up",
     )
-    # Both belong to the namespace, not to the host.
+    # Both sysctls are per namespace, so the host's values do not change.
     for sysctl in ("ipv4/ip_forward", "bridge/bridge-nf-call-iptables"):
         _inside(name, "tee", f"/proc/sys/net/{sysctl}", text="1")
 

@@ -10,7 +10,7 @@ SOURCE_FIELDS = ("ip saddr", "arp saddr ip")
 class Rule:
     protocol: str | None
     port_range: tuple[int, int] | None
-    # Addresses or ranges. None means anywhere; empty, as for a group with no member, nowhere.
+    # The allowed addresses or ranges. None allows all. An empty tuple allows none.
     remotes: tuple[str, ...] | None
 
 
@@ -25,10 +25,10 @@ class Port:
 
 
 def ruleset(ports: Sequence[Port], uplink: str | None) -> str:
-    genuine, chains, jumps, inbound, outbound = [], [], [], [], []
+    anti_spoofing, chains, jumps, inbound, outbound = [], [], [], [], []
     for port in ports:
         sender = f'iifname "{port.tap}" ether saddr {port.mac}'
-        genuine += [f"{sender} {field} {port.address} accept" for field in SOURCE_FIELDS]
+        anti_spoofing += [f"{sender} {field} {port.address} accept" for field in SOURCE_FIELDS]
         for name, rules, own, remote in (
             (f"from_{port.tap}", port.egress, "saddr", "daddr"),
             (f"to_{port.tap}", port.ingress, "daddr", "saddr"),
@@ -39,16 +39,16 @@ def ruleset(ports: Sequence[Port], uplink: str | None) -> str:
         if port.floating_address:
             inbound.append(f"ip daddr {port.floating_address} dnat to {port.address}")
             translate = f"ip saddr {port.address} snat to {port.floating_address}"
-            # The second is for one server calling another by its floating IP.
+            # The second rule is for a server that calls another server's floating IP.
             outbound += [f'oifname "uplink" {translate}', f"ct status dnat {translate}"]
     if uplink:
         outbound.append(f'oifname "uplink" snat to {uplink}')
-    # Bridge tables cannot track connections, so the groups filter in the ip family,
-    # where br_netfilter brings the bridged packets too.
+    # Bridge tables cannot track connections, so security groups filter in the ip family.
+    # br_netfilter passes bridged packets to that family too.
     return "\n".join(
         [
             "flush ruleset",
-            _block("table bridge lab", _hook("filter", "prerouting", -300, *genuine, "drop")),
+            _block("table bridge lab", _hook("filter", "prerouting", -300, *anti_spoofing, "drop")),
             _block(
                 "table ip lab",
                 *chains,

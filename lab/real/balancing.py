@@ -1,4 +1,4 @@
-"""Octavia's back ends. No amphora boots, and a haproxy sits on the VIP's own port."""
+"""Octavia's back ends. Instead of an amphora, a haproxy process runs on the VIP's port."""
 
 from typing import Any
 

@@ -10,12 +10,16 @@ Sections = dict[str, dict[str, object]]
 
 
 def sections(name: str, login: dict[str, object]) -> Sections:
-    """`login` is how one service calls another."""
+    """Return a service's config sections. `login` has its credentials for other services."""
     own = layout.STATE / name
     own.mkdir(parents=True)
     client = login | {"region_name": layout.REGION}
     service_user = login | {"send_service_user_token": True}
-    seldom = {"my_ip": layout.CLOUD_ADDRESS, "report_interval": 60, "service_down_time": 300}
+    slow_heartbeat = {
+        "my_ip": layout.CLOUD_ADDRESS,
+        "report_interval": 60,
+        "service_down_time": 300,
+    }
     if name == "octavia":
         (own / "ca.pem").write_text(tls.authority("octavia"))
     settings: dict[str, Sections] = {
@@ -37,7 +41,7 @@ def sections(name: str, login: dict[str, object]) -> Sections:
                 "core_plugin": "ml2",
                 "service_plugins": "router",
                 "api_paste_config": ETC / "neutron/api-paste.ini",
-                # No agent runs, and the back end has the ports' status right when Nova binds them.
+                # No agent runs, and the back end marks a port ACTIVE as soon as Nova binds it.
                 "dhcp_agent_notification": False,
                 "router_auto_schedule": False,
                 "notify_nova_on_port_status_changes": False,
@@ -56,9 +60,9 @@ def sections(name: str, login: dict[str, object]) -> Sections:
             "DEFAULT": {
                 "compute_driver": "hypervisor.Driver",
                 "instances_path": own,
-                # This is how Nova learns that a server has switched itself off.
+                # Through this periodic task, Nova learns that a server has switched itself off.
                 "sync_power_state_interval": 60,
-                **seldom,
+                **slow_heartbeat,
             },
             "api_database": {"connection": databases.url("nova_api")},
             "wsgi": {"api_paste_config": ETC / "nova/api-paste.ini"},
@@ -75,11 +79,11 @@ def sections(name: str, login: dict[str, object]) -> Sections:
                 "api_paste_config": ETC / "cinder/api-paste.ini",
                 "resource_query_filters_file": ETC / "cinder/resource_filters.json",
                 "glance_api_servers": layout.REAL["glance"],
-                # Not one of Nova's, as in many clouds.
+                # Cinder's zone differs from Nova's zones, as in many clouds.
                 "storage_availability_zone": "storage",
                 "default_volume_type": layout.VOLUME_TYPES[0],
                 "scheduler_driver_init_wait_time": 1,
-                **seldom,
+                **slow_heartbeat,
             },
             "lab": {"volume_driver": "lab.real.volumes.Driver"},
             "nova": client,

@@ -1,4 +1,4 @@
-"""What is behind a load balancer: a real haproxy, on a port of the tenant's network."""
+"""A load balancer's data plane: a real haproxy, on a port of the tenant's network."""
 
 import subprocess
 from pathlib import Path

@@ -16,14 +16,14 @@ from lab.network import fabric
 from lab.processes import wait_for
 from lab.standins import instant
 
-# Above the ranges that useradd and systemd give out.
+# Servers' UID ranges start above the ranges that useradd and systemd give out.
 _first_uids = itertools.count(0x70010000, UIDS)
 _machines: dict[str, Machine] = {}
 
 
 class Driver(fake.FakeDriver):
     def spawn(self, context: Any, instance: Any, *arguments: Any, **more: Any) -> None:
-        # An image's unknown properties reach a virt driver only here.
+        # A virt driver sees an image's custom properties only in system_metadata.
         image = instance.system_metadata.get("image_lab_behaviour", "silent")
         (vif,) = more["network_info"]
         name, virtual = instance.display_name, image == "node-vm"
@@ -78,7 +78,7 @@ class Driver(fake.FakeDriver):
 
 
 def _booted(instance: Any) -> Machine | None:
-    """Returns the instance's machine, unless that has never been switched on."""
+    """Return the instance's machine, or None if it has never been powered on."""
     machine = _machines.get(instance.uuid)
     return machine if machine and machine.record.console_log.exists() else None
 

@@ -70,7 +70,7 @@ def octavia() -> Any:
 
 def barbican() -> Any:
     use_threads()
-    # It ignores --config-file, but looks in its home.
+    # Barbican ignores --config-file, but reads barbican.conf from the home directory.
     (Path.home() / "barbican.conf").symlink_to(sys.argv[2])
     paste_file = layout.VENV / "etc/barbican/barbican-api-paste.ini"
     return import_module("paste.deploy").loadapp(f"config:{paste_file}")
@@ -83,6 +83,6 @@ if __name__ == "__main__":
     os.environ["HOME"] = os.environ["TMPDIR"] = str(layout.STATE / name)
     if ca_file := catalog.ca_file():
         os.environ["REQUESTS_CA_BUNDLE"] = ca_file
-    # For the entry points of the back ends.
+    # This directory has the metadata that declares the back ends' entry points.
     sys.path.append(str(HERE))
     serve(globals()[name](), layout.REAL[name])

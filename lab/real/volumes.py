@@ -1,4 +1,4 @@
-"""Cinder's back end, which keeps nothing. lab.machines makes the disks that a server sees."""
+"""Cinder's back end, which stores no data. lab.machines creates the disks that a server sees."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
 """Neutron's back end. It binds every port, and makes the namespaces match Neutron's database.
 
-It reads the tables itself, which takes a hundredth of the time that Neutron's own objects take.
+It queries the tables directly, which is a hundred times faster than using Neutron's objects.
 """
 
 import logging
@@ -100,7 +100,7 @@ def _nic(port: Row) -> Nic:
 
 
 def _uplink(network: str, ports: list[Row]) -> str | None:
-    """Returns the public address of a router that the network is attached to."""
+    """Return the public address of a router that the network is attached to."""
     attached = {port["device_id"] for port in ports if port["network_id"] == network}
     gateways = (port for port in ports if port["device_owner"] == "network:router_gateway")
     return next((port["ip_address"] for port in gateways if port["device_id"] in attached), None)

@@ -136,7 +136,7 @@ class Containers(base.BaseTestCase):
         h.run(*podman.UV, "tool", "run", "pip", "download", "--no-deps", "-d", older, "pbr==6.0.0")
         conflicting = self.wheel("0.1.0", "pbr==6.0.0")
         said = self.fails("--wheel", conflicting, "--dependencies", older)
-        self.assertIn("without changing a package of the container's", said)
+        self.assertIn("without changing the container's packages", said)
         self.assertIn("pbr==6.0.0", said)
 
     def install_the_checkout(self, pristine):
