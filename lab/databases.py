@@ -38,10 +38,15 @@ MIGRATIONS = {
 }
 
 
+def connect(database: str | None = None, **settings: Any) -> Any:
+    return pymysql.connect(
+        unix_socket=str(SOCKET), user="root", database=database, ssl_disabled=True, **settings
+    )
+
+
 def query(database: str | None, *statements: str) -> list[list[dict[str, Any]]]:
-    """Returns the rows of each statement, all from one snapshot."""
-    place: dict[str, Any] = {"unix_socket": str(SOCKET), "database": database, "ssl_disabled": True}
-    with pymysql.connect(user="root", cursorclass=pymysql.cursors.DictCursor, **place) as session:
+    """Return the rows of each statement, all from one snapshot."""
+    with connect(database, cursorclass=pymysql.cursors.DictCursor) as session:
         cursor = session.cursor()
         return [list(cursor) if cursor.execute(each) else [] for each in statements]
 

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pymysql
-
-from lab import accounts, catalog, layout, services, state
+from lab import accounts, catalog, databases, layout, services, state
 from lab.accounts import session
 from lab.processes import LabError, wait_for
 
@@ -27,7 +25,7 @@ def stacks_url(account: accounts.Account = accounts.MEMBER) -> str:
 
 @functools.cache
 def _database() -> Any:
-    return pymysql.connect(unix_socket=services.MARIADB.address, user="root", autocommit=True)
+    return databases.connect(autocommit=True)
 
 
 def query(text: str, *values: object) -> list[tuple[Any, ...]]:

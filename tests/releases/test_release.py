@@ -2,9 +2,7 @@
 
 import re
 
-import pymysql
-
-from lab import accounts, layout, options, services
+from lab import accounts, databases, layout, options
 from lab.build import images
 from tests.functional import harness as h
 from tests.functional.test_check import check
@@ -84,9 +82,8 @@ class Release(h.LabTest):
         cluster.expect("CREATE_FAILED")
         request = {"stack_name": "in-tree", "template": {"heat_template_version": "wallaby"}}
         stack = h.heat("stacks", "POST", json=request)["stack"]["id"]
-        with pymysql.connect(unix_socket=services.MARIADB.address, user="root") as database:
+        with databases.connect(autocommit=True) as database:
             database.query(f"UPDATE magnum.cluster SET stack_id='{stack}' WHERE name='foreign'")
-            database.commit()
         h.openstack("coe", "cluster", "delete", "foreign")
         h.eventually("the refusal", lambda: cluster.show()["status"] == "DELETE_FAILED")
         self.assertIn("Another driver made the stack in-tree", cluster.show()["status_reason"])
