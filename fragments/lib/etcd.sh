@@ -30,6 +30,36 @@ etcd_is_healthy() {
 
 other_masters() { master_addresses | grep --invert-match --line-regexp --fixed-strings "$(node_ip)" || true; }
 
+# voters ADDRESS: prints the address of each voting member, as that member lists them.
+voters() {
+    etcdctl_at "$1" member list | awk -F ', ' '$6 == "false" {gsub(/^https:..|:2380$/, "", $4); print $4}'
+}
+
+# count_other_voters ADDRESS: sets $others, $healthy and $unhealthy. This master's own vote never counts.
+count_other_voters() {
+    local addresses address
+    others=0 healthy=0 unhealthy=
+    addresses=$(voters "$1") && [[ $addresses ]] || return 1
+    for address in $addresses; do
+        [[ $address != "$(node_ip)" ]] || continue
+        others=$((others + 1))
+        if has_quorum "$address" &>/dev/null; then
+            healthy=$((healthy + 1))
+        else
+            unhealthy+="${unhealthy:+, }$address"
+        fi
+    done
+}
+
+# Succeeds if the other members keep the quorum while this one restarts.
+# One or two masters never can, so for them it is enough that every other master is healthy.
+can_restart_etcd() {
+    count_other_voters 127.0.0.1 || return
+    ((2 * healthy > others + 1 || healthy == $(other_masters | wc --lines))) && return
+    echo "restarting etcd here would lose the quorum, because etcd is not healthy on ${unhealthy:-another master}"
+    return 1
+}
+
 own_generation() { cat "$GENERATION_FILE" 2>/dev/null || echo 0; }
 
 # Fails if that member does not answer.
@@ -48,7 +78,7 @@ other_generations() {
 
 lock_etcd() {
     exec 8>/run/k8s-containerized-etcd.lock
-    flock --nonblock 8 || fail "a restore or a rejoin is running on this master already"
+    flock --nonblock 8 || fail "a restore, a rejoin or an upgrade is already running on this master"
     systemctl start k8s-containerized-etcd-volume || fail "etcd's volume is not mounted"
     # A lost SSH connection must not stop this half way.
     trap '' HUP

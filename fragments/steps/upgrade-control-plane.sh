@@ -32,7 +32,10 @@ wait_for_leader() {
     (wait_until 60 "$1 to have a leader" is_renewed_since "$1" "$(renewed_at "$1")") 2>/dev/null || true
 }
 
+lock_etcd
 issue-certificates
+# A master may have failed since the upgrade's first checks.
+wait_until 60 "the other etcd members" can_restart_etcd
 update_service etcd
 wait_until deadline "etcd to be healthy" etcd_is_healthy
 # From here it may have written what the older etcd cannot read.
