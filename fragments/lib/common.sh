@@ -41,8 +41,9 @@ setting() {
 }
 
 settings() { jq --raw-output "$@" "$BUNDLE/settings.json"; }
-node_name() { plain_field "$STATE/node.json" NODE_NAME; }
-node_ip() { plain_field "$STATE/node.json" NODE_IP; }
+node_value() { plain_field "$STATE/node.json" "$1"; }
+node_name() { node_value NODE_NAME; }
+node_ip() { node_value NODE_IP; }
 master_addresses() { jq --raw-output 'to_entries[] | select(.key | startswith("MASTER_")).value' "$STATE/node.json"; }
 is_master() { [[ $(setting role) == master ]]; }
 
@@ -54,9 +55,10 @@ cni_directory() {
     return 1
 }
 
-# Until the node must report. Never less than half a minute, so that a step can be run by hand.
+# Prints the seconds until the node must report: at least 30, so that a step can be run by hand.
+# A job's deadline is in its settings, and the first boot's is in node.json.
 seconds_left() {
-    local left=$((${REPORT_BY:-$(setting report_by)} - EPOCHSECONDS))
+    local left=$((${REPORT_BY:-$( (setting report_by) 2>/dev/null || node_value REPORT_BY)} - EPOCHSECONDS))
     echo $((left > 30 ? left : 30))
 }
 

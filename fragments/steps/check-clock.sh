@@ -7,12 +7,12 @@ TOLERANCE_SECONDS=300
 
 clock_is_right() {
     local issued_at
-    issued_at=$(setting issued_at)
+    issued_at=$(node_value ISSUED_AT)
     ((EPOCHSECONDS > issued_at - TOLERANCE_SECONDS)) && return
     echo "it is $(date --utc) here, but the request was made at $(date --utc --date="@$issued_at")"
     return 1
 }
 
 # This clock cannot tell when the deadline is, so the wait ends early enough for a slow boot.
-seconds=$(($(setting report_by) - $(setting issued_at) - TOLERANCE_SECONDS))
+seconds=$(($(node_value REPORT_BY) - $(node_value ISSUED_AT) - TOLERANCE_SECONDS))
 wait_until $((seconds > 60 ? seconds : 60)) "the clock to be set" clock_is_right

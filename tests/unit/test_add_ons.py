@@ -27,7 +27,7 @@ def api_flags(labels):
 class AddOns(base.BaseTestCase):
     def test_all_are_off_until_asked_for(self):
         self.assertEqual(["coredns"], list(pods({})))
-        steps = bundle.for_bootstrap(samples.spec(), roles.MASTER, "CA", {})["steps"]
+        steps = bundle.for_bootstrap(samples.spec(), roles.MASTER, "CA")["steps"]
         self.assertNotIn(roles.ADD_ON_STEP, steps)
 
     def test_coredns_answers_for_five_seconds_after_it_is_found_not_ready(self):

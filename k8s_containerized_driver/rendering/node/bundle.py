@@ -28,12 +28,7 @@ ADMIN_CERTIFICATE = s.Certificate(
 )
 
 
-def files(
-    spec: ClusterSpec,
-    role: roles.Role,
-    ca_certificate: str,
-    more_settings: Mapping[str, object] | None = None,
-) -> dict[str, str]:
+def files(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str, str]:
     """All but the fragments and the list of steps."""
     services = [describe(spec) for describe in role.services]
     references = images.references(spec.labels)
@@ -70,7 +65,6 @@ def files(
             if role is roles.MASTER or image.on_workers
         },
         "certificates": [dataclasses.asdict(certificate) for certificate in certificates],
-        **(more_settings or {}),
     }
     return found | archive.under("host", host_files) | {"settings.json": assets.to_json(settings)}
 
@@ -87,10 +81,8 @@ def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
     }
 
 
-def for_bootstrap(
-    spec: ClusterSpec, role: roles.Role, ca_certificate: str, deadlines: Mapping[str, int]
-) -> dict[str, str]:
-    found = files(spec, role, ca_certificate, deadlines) | scripts(role.fragments, role.bootstrap)
+def for_bootstrap(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str, str]:
+    found = files(spec, role, ca_certificate) | scripts(role.fragments, role.bootstrap)
     # CoreDNS alone needs no such wait, since every node waits for its answer.
     left_out = None if addons.enabled(spec.labels) else roles.ADD_ON_STEP
     return found | {"steps": "".join(f"{step}\n" for step in role.bootstrap if step != left_out)}

@@ -6,6 +6,7 @@ import datetime
 import itertools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import yaml
 
@@ -18,6 +19,7 @@ from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import USE_GROUPS, ClusterSpec
 
 FILE = "kube_minions.yaml"
+TEMPLATE = "kubeminion.yaml.j2"
 # A member that is starting holds two of a Heat worker's 64 threads. If all were let start
 # at once, a large group's parents could take every thread and wait for ever on their children.
 LANES = 20
@@ -47,33 +49,50 @@ def new_members(
     indexes: range,
     now: datetime.datetime,
     existing: Collection[Member] = (),
+    stack_files: Mapping[str, str] = MappingProxyType({}),
 ) -> NewMembers:
+    """Return the workers with these indexes, and the files that they need.
+
+    `stack_files` are the files that the stack has in Heat. No file of an existing member changes.
+    """
     if indexes:
         _check_room(spec, len(indexes), len(existing))
-    birth = NodeTemplate.of(spec, definition, roles.WORKER, authority.certificate, now)
+    template = NodeTemplate.of(spec, definition, roles.WORKER, authority.certificate, now)
     signer = credentials.JoinSigner(
         authority, now, datetime.timedelta(minutes=spec.timeout_minutes)
     )
-    # Heat keeps every file that a stack was ever given, so a name that has come free is reused.
-    taken = {member.template for member in existing}
-    stems = (f"kubeminion-{number}" if number else "kubeminion" for number in itertools.count())
-    stem = next(stem for stem in stems if f"{stem}.yaml" not in taken)
+    stem = _file_stem(template, existing, stack_files)
 
     def secrets_of(name: str) -> str:
         return archive.pack(signer.for_worker(name), private=True)
 
     first = names.worker(spec.worker_prefix, indexes.start)
-    example = birth.example_user_data(first, secrets_of(first))
+    example = template.example_user_data(first, secrets_of(first))
     members = []
     for position, index in enumerate(indexes):
         name = names.worker(spec.worker_prefix, index)
-        properties = birth.properties(name, spec.workers, position)
+        properties = template.properties(name, spec.workers, position)
         properties["credentials"] = secrets_of(name)
         members.append(Member(index, f"{stem}.yaml", properties))
-    return NewMembers(tuple(members), birth.files("kubeminion.yaml.j2", stem), example)
+    return NewMembers(tuple(members), template.files(TEMPLATE, stem), example)
 
 
-def _check_room(spec: ClusterSpec, born: int, existing: int) -> None:
+def _file_stem(
+    template: NodeTemplate, existing: Collection[Member], stack_files: Mapping[str, str]
+) -> str:
+    """Return the name for the new workers' files: that of identical files, or an unused one.
+
+    Heat keeps every file that a stack was ever given, so each new name makes the stack larger.
+    """
+    in_use = {member.template.removesuffix(".yaml") for member in existing}
+    for stem in sorted(in_use):
+        if template.files(TEMPLATE, stem).items() <= stack_files.items():
+            return stem
+    stems = (f"kubeminion-{number}" if number else "kubeminion" for number in itertools.count())
+    return next(stem for stem in stems if stem not in in_use)
+
+
+def _check_room(spec: ClusterSpec, added: int, existing: int) -> None:
     """Heat would find out only when it comes to the worker that is one too many."""
     limit = spec.site.resource_limit
     each = 5 + spec.network.floating_ips + bool(spec.labels.boot_volume_size)
@@ -86,10 +105,10 @@ def _check_room(spec: ClusterSpec, born: int, existing: int) -> None:
     )
     if spec.workers.count > most:
         raise Refused(f"The node count is {spec.workers.count}, but {room} {USE_GROUPS}")
-    if existing + born > most:
+    if existing + added > most:
         raise Refused(
-            f"New workers are made before old ones are deleted, which makes {existing + born}, but "
-            f"{room} Resize to {spec.workers.count - born} first, and then grow."
+            f"New workers are made before old ones are deleted, which makes {existing + added}, but "
+            f"{room} Resize to {spec.workers.count - added} first, and then grow."
         )
 
 

@@ -35,6 +35,8 @@ class NodeTemplate:
     role: roles.Role
     bundle: str
     fetched: str | None
+    # They are each node's properties, so that later nodes can share the template and the bundle.
+    deadlines: dict[str, int]
 
     @classmethod
     def of(
@@ -49,15 +51,14 @@ class NodeTemplate:
             raise Refused(
                 "The label selinux_mode is enforcing, but only Fedora CoreOS hosts have SELinux."
             )
-        files = bundle.for_bootstrap(
-            spec, role, ca_certificate, deadlines(now, spec.timeout_minutes, role)
-        )
+        files = bundle.for_bootstrap(spec, role, ca_certificate)
         fetched = None
         if roles.FETCH_STEP in role.bootstrap:
             files, rest = bundle.split(files)
             fetched = archive.pack(rest)
         packed = archive.pack(archive.under("bootstrap", bundle.without_comments(files)))
-        return cls(spec, definition, role, packed, fetched)
+        times = deadlines(now, spec.timeout_minutes, role)
+        return cls(spec, definition, role, packed, fetched, times)
 
     def files(self, template: str, stem: str) -> dict[str, str]:
         """STEM.yaml, rendered from `template`, and the bundle that it refers to."""
@@ -65,6 +66,7 @@ class NodeTemplate:
         own: dict[str, object] = {
             "NODE_NAME": {"get_param": "name"},
             "NODE_IP": ports.address("port", {"get_param": ["placement", "subnet"]}),
+            **{name.upper(): {"get_param": name} for name in self.deadlines},
         }
         if is_master:
             own |= {
@@ -99,6 +101,7 @@ class NodeTemplate:
             "image": group.image,
             "flavor": group.flavor,
             "timeout": self.spec.timeout_minutes * 60,
+            **self.deadlines,
         }
         return (
             found if self.spec.joins_server_group(position) else found | {"in_server_group": False}
@@ -109,7 +112,8 @@ class NodeTemplate:
         values = {"NODE_NAME": name, "NODE_IP": EXAMPLE_ADDRESS, "API_ADDRESS": EXAMPLE_ADDRESS}
         values |= {"PUBLIC_IP": EXAMPLE_ADDRESS} if self.role is roles.MASTER else {}
         values |= {f"MASTER_{i}": EXAMPLE_ADDRESS for i in range(self.spec.masters.count)}
-        seed = Seed(self.bundle, credentials, json.dumps(values), list(self.spec.ssh_keys))
+        times = {key.upper(): value for key, value in self.deadlines.items()}
+        seed = Seed(self.bundle, credentials, json.dumps(values | times), list(self.spec.ssh_keys))
         text = self.definition.user_data(seed)
         if size(text, self.definition) > USER_DATA_LIMIT:
             raise TooLarge(self.role, size(text, self.definition))
