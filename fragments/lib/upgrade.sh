@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # Moving a node to this bundle, in a way that the step roll-back can take back.
+# shellcheck source=fragments/lib/host-files.sh
+source "$BUNDLE/fragments/lib/host-files.sh"
 
 CHECKOUTS=/var/lib/containers/atomic
 # "NAME SLOT" for each service that this job set out to change, in order.
@@ -29,11 +31,15 @@ containerd_settings() {
     cat "$1"/{host/etc/{containerd/config.toml,systemd/system/containerd.service.d/*},cloud-ca.pem,proxy} 2>/dev/null || true
 }
 
-# use_bundle DIRECTORY: gives the host that bundle's files and commands.
-use_bundle() {
-    local before
-    before=$(containerd_settings "$STATE/current")
-    bash "$1/fragments/steps/configure-host.sh"
-    [[ $(containerd_settings "$1") == "$before" ]] || bash "$1/fragments/steps/start-containerd.sh"
+# switch_bundle FROM TO: gives the host the files, CAs and commands of the bundle TO, and no others.
+switch_bundle() {
+    local cas
+    cas=$(cat "$HOST$CA_FILE" 2>/dev/null) || true
+    remove_other_host_files "$2"
+    trust_cas "$2"
+    bash "$2/fragments/steps/configure-host.sh"
+    enable_restored_units
+    [[ $(containerd_settings "$1") == "$(containerd_settings "$2")" && $cas == "$(cat "$HOST$CA_FILE" 2>/dev/null)" ]] ||
+        bash "$2/fragments/steps/start-containerd.sh"
     ! is_master || systemctl try-restart k8s-containerized-approver k8s-containerized-etcd-follower
 }

@@ -13,7 +13,7 @@ status=0
 while read -r name slot; do
     [[ $(readlink "$CHECKOUTS/$name") == "$slot" ]] || system-container rollback "$name" || status=$?
 done < <(tac "$CHANGED" 2>/dev/null)
-[[ ! -s $BUNDLE/previous ]] || use_bundle "$(<"$BUNDLE/previous")"
+[[ ! -s $BUNDLE/previous ]] || switch_bundle "$BUNDLE" "$(<"$BUNDLE/previous")"
 ((status == 0)) || exit "$status"
 
 ! is_master || wait_until 120 "the API server to be ready" local_api_is_ready

@@ -1,13 +1,11 @@
 #!/bin/bash
-# Makes the host trust the cloud's CAs. It comes first, since a report may need them.
+# Makes the host trust the cloud's CAs. This step comes first, because a report may need them.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
+# shellcheck source=fragments/lib/cloud-cas.sh
+source "$BUNDLE/fragments/lib/cloud-cas.sh"
 
-[[ -s $BUNDLE/cloud-ca.pem ]] || exit 0
-if command -v update-ca-trust >/dev/null; then
-    install -D --mode=644 "$BUNDLE/cloud-ca.pem" /etc/pki/ca-trust/source/anchors/openstack.crt
-    update-ca-trust
-else
-    install -D --mode=644 "$BUNDLE/cloud-ca.pem" /usr/local/share/ca-certificates/openstack.crt
-    update-ca-certificates
-fi
+# An upgrade's checks keep the CAs that are in use. The step upgrade-node removes them.
+bundles=("$BUNDLE")
+cmp --quiet {"$BUNDLE","$STATE/current"}/cloud-ca.pem || bundles+=("$STATE/current")
+trust_cas "${bundles[@]}"

@@ -6,9 +6,21 @@ source "$(dirname "$0")/../lib/common.sh"
 source "$BUNDLE/fragments/lib/services.sh"
 # shellcheck source=fragments/lib/upgrade.sh
 source "$BUNDLE/fragments/lib/upgrade.sh"
+# shellcheck source=fragments/lib/heat.sh
+source "$BUNDLE/fragments/lib/heat.sh"
+
+# A node that cannot verify Keystone or Heat could never get another job, so it must roll back.
+check_cloud_is_trusted() {
+    local token said
+    said=$({ token=$(keystone_token "$SERVER_LOGIN") && server_metadata "$token"; } 2>&1 >/dev/null) ||
+        [[ $said != *"curl: (60)"* ]] ||
+        fail "the new CAs do not verify the cloud; check [k8s_containerized] node_ca_file: $(tail --lines=1 <<<"$said")"
+}
 
 [[ -s $BUNDLE/previous ]] || realpath "$STATE/current" >"$BUNDLE/previous"
-use_bundle "$BUNDLE"
+previous=$(<"$BUNDLE/previous")
+switch_bundle "$previous" "$BUNDLE"
+cmp --quiet {"$previous","$BUNDLE"}/cloud-ca.pem || check_cloud_is_trusted
 for name in api-proxy kubelet kube-proxy flannel; do
     update_service "$name"
 done
