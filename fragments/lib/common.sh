@@ -47,6 +47,12 @@ node_ip() { node_value NODE_IP; }
 master_addresses() { jq --raw-output 'to_entries[] | select(.key | startswith("MASTER_")).value' "$STATE/node.json"; }
 is_master() { [[ $(setting role) == master ]]; }
 
+# service_names all|TIER...: prints the services of these tiers, in the order of their upgrade.
+service_names() {
+    # shellcheck disable=SC2016
+    settings --arg tiers "$*" '.services | to_entries[] | select($tiers == "all" or (.value.tier | IN(($tiers / " ")[]))).key'
+}
+
 cni_directory() {
     local directory
     for directory in /opt/cni/bin /usr/lib/cni /usr/libexec/cni; do

@@ -5,7 +5,6 @@ ETCD_CHECKOUT=/var/lib/containers/atomic/etcd
 ETCD_HOME=/etc/kubernetes/etcd
 ETCD_DATA=/var/lib/etcd/data
 SNAPSHOTS=/var/lib/etcd-snapshots
-CONTROL_PLANE=(kube-scheduler kube-controller-manager kube-apiserver)
 # Each restore starts a generation, with a higher number. The key tells the other masters of it,
 # and the file says which one this master's data belongs to.
 GENERATION_KEY=/k8s-containerized/generation
@@ -108,10 +107,11 @@ etcdctl_at() {
 
 # Stops the control plane. The data stays on the disk.
 set_data_aside() {
-    local kept
+    local kept units
+    mapfile -t units < <(service_names etcd api controllers | tac)
     kept=$ETCD_DATA.before-$(date --utc +%Y%m%dT%H%M%SZ)
-    systemctl stop "${CONTROL_PLANE[@]}" etcd
-    systemctl reset-failed "${CONTROL_PLANE[@]}" etcd
+    systemctl stop "${units[@]}"
+    systemctl reset-failed "${units[@]}"
     [[ ! -e $UNFINISHED ]] || rm -rf "$ETCD_DATA" "$UNFINISHED"
     [[ -d $ETCD_DATA ]] || return 0
     mv "$ETCD_DATA" "$kept"

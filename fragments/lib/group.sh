@@ -9,10 +9,10 @@ group_nodes() {
         | select($index < $group.next_index and any($group.members[]; . == $index) == ($which == "staying"))'
 }
 
-leaving_names() { group_nodes leaving | jq --raw-output .metadata.name; }
+removed_node_names() { group_nodes leaving | jq --raw-output .metadata.name; }
 
 # Dead Nodes of node groups that were deleted while no master could be told.
-orphans_names() {
+orphaned_node_names() {
     kube GET /api/v1/nodes | jq --raw-output --argjson group "$(settings .group)" '.items[]
         | select(any(.status.conditions[]?; .type == "Ready" and .status == "Unknown")) | .metadata
         | select(.name | test("-\($group.cluster)-.*-node-[0-9]+$"))

@@ -11,21 +11,22 @@ DISABLED=$BUNDLE/disabled-units
 
 # files_of BUNDLE...: prints the host path of each file that these bundles install.
 files_of() {
-    local bundle
-    for bundle; do
-        [[ ! -d $bundle/host ]] || find "$bundle/host" -type f -printf '/%P\n'
-        [[ ! -s $bundle/cloud-ca.pem ]] || echo "$CA_FILE"
+    local each
+    for each; do
+        [[ ! -d $each/host ]] || find "$each/host" -type f -printf '/%P\n'
+        [[ ! -s $each/cloud-ca.pem ]] || echo "$CA_FILE"
     done
 }
 
 # Prints the registry files that format 1 wrote. Their bundle may be gone, so their text identifies them.
 format_1_registries() {
-    local file registry
+    local file registry text on_443
     for file in "$HOST$REGISTRIES"/*/hosts.toml; do
         registry=$(basename "${file%/*}")
-        [[ -f $file && $(<"$file") == "server = \"http://$registry\""$'\nskip_verify = true\n\n[host]'?($'\n'"[host.\"https://$registry\"]"$'\nskip_verify = true') ]] ||
-            continue
-        echo "${file#"$HOST"}"
+        printf -v text 'server = "http://%s"\nskip_verify = true\n\n[host]' "$registry"
+        printf -v on_443 '\n[host."https://%s"]\nskip_verify = true' "$registry"
+        [[ $registry == *:* ]] || text+=$on_443
+        [[ ! -f $file || $(<"$file") != "$text" ]] || echo "${file#"$HOST"}"
     done
 }
 

@@ -65,5 +65,5 @@ root_cause() {
         return
     fi
     unit=${unit:-$(exited_units containerd kube-controller-manager kube-scheduler kubelet | head --lines=1)}
-    [[ -z $unit ]] || echo "$unit keeps exiting ($(last_words "$unit")), so the node "
+    [[ -z $unit ]] || echo "$unit keeps exiting ($(last_error "$unit")), so the node "
 }

@@ -2,22 +2,22 @@
 # Why the pods of CoreDNS or of an add-on do not run.
 
 # A controller may exit for many reasons that pass, such as a cloud API that is away. These do not.
-LASTING_POD_ERRORS='unknown (shorthand )?flag|flag provided but not defined|exec format error|exec: "|Error during parsing'
-LASTING_POD_ERRORS+='|invalid (argument|value) .* for .*flag|plugin/loop: Loop|plugin/forward: no nameservers found'
+PERMANENT_POD_ERRORS='unknown (shorthand )?flag|flag provided but not defined|exec format error|exec: "|Error during parsing'
+PERMANENT_POD_ERRORS+='|invalid (argument|value) .* for .*flag|plugin/loop: Loop|plugin/forward: no nameservers found'
 
-# trouble_of_pods APP [,SELECTOR]: prints the cause, in the pods' last words if they have any.
+# pod_problems APP [,SELECTOR]: prints the cause, in the pods' last words if they have any.
 # Ends the wait if it cannot pass.
-trouble_of_pods() {
+pod_problems() {
     local causes
     causes=$(kube GET "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3D$1${2:-}" |
-        jq --raw-output --arg lasting "$LASTING_POD_ERRORS" '[.items[]
+        jq --raw-output --arg permanent "$PERMANENT_POD_ERRORS" '[.items[]
             | select(.metadata.deletionTimestamp | not).status
             | (.containerStatuses[]? | select(.ready | not)
                 | (.lastState.terminated.message | values | rtrimstr("\n") | split("\n")
-                    | (map(select(test($lasting)))[0] // .[-1])[-300:])
+                    | (map(select(test($permanent)))[0] // .[-1])[-300:])
                 // .state.waiting.reason // "not ready"),
               (.conditions[]? | select(.type == "PodScheduled").message)
             | values] | unique | join("; ")') || return
-    [[ ! $causes =~ $LASTING_POD_ERRORS ]] || fail "the pods of $1 cannot start: $causes"
+    [[ ! $causes =~ $PERMANENT_POD_ERRORS ]] || fail "the pods of $1 cannot start: $causes"
     echo "the pods of $1 are not all new and available. $causes"
 }

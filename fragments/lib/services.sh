@@ -2,13 +2,11 @@
 # This bundle's services, and the values that their templates take on this node.
 
 # The registry, the DNS server or the disk has answered, and would answer the same again.
-LASTING_PULL_ERRORS='not found|401 Unauthorized|403 Forbidden|access denied|Proxy Authentication|x509: '
-LASTING_PULL_ERRORS+='|no basic auth credentials|HTTP response to HTTPS client|no such host|no space left'
-
-service_names() { settings '.services | keys[]'; }
+PERMANENT_PULL_ERRORS='not found|401 Unauthorized|403 Forbidden|access denied|Proxy Authentication|x509: '
+PERMANENT_PULL_ERRORS+='|no basic auth credentials|HTTP response to HTTPS client|no such host|no space left'
 
 # shellcheck disable=SC2016
-image_of() { settings --arg name "$1" '.services[$name]'; }
+image_of() { settings --arg name "$1" '.services[$name].image'; }
 
 try_pull() {
     local said
@@ -17,7 +15,7 @@ try_pull() {
     # Such is the answer of a proxy to CONNECT. A registry's has its number.
     [[ ! $said =~ \":\ (Unauthorized|Forbidden|Proxy\ Auth.*)$ ]] ||
         fail "the template's proxy refused: $said"
-    [[ ! $said =~ $LASTING_PULL_ERRORS ]] || fail "$said"
+    [[ ! $said =~ $PERMANENT_PULL_ERRORS ]] || fail "$said"
     echo "${said:-it is still downloading}"
     return 1
 }

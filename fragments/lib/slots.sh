@@ -41,7 +41,7 @@ replace_slot() {
     if ! is_wanted; then
         activate "$1"
     elif ! restart_in "$1" || ! stays_up; then
-        said=$(last_words "$name" --since="@$restarted_at")
+        said=$(last_error "$name" --since="@$restarted_at")
         restart_in $((1 - $1))
         discard "$slot"
         [[ ! -d $kept ]] || mv "$kept" "$slot"

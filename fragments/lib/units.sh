@@ -4,12 +4,12 @@
 SCRIPT_STARTED_AT=$EPOCHSECONDS
 RESTART_MESSAGE_ID=5eb03494b6584870a536b337290809b3
 # What services say of a bad flag or setting. Its name or value may hold a word of the next list.
-LASTING_ERRORS='invalid (argument|value|boolean value) .* for |(Invalid|Unsupported) value: |feature gate'
+PERMANENT_ERRORS='invalid (argument|value|boolean value) .* for |(Invalid|Unsupported) value: |feature gate'
 # What services say when something that they need is slow, away or not there yet.
-PASSING_ERRORS='timeout|timed out|deadline exceeded|context canceled|connection (refused|reset)|broken pipe|\bEOF\b'
-PASSING_ERRORS+='|no route to host|network is unreachable|connection lost|unavailable|too many requests|etcdserver:'
-PASSING_ERRORS+='|unable to handle the request|leaderelection( lost|\.go)|PostStartHook|is forbidden|unauthorized'
-PASSING_ERRORS+='|pod cidr not assigned|nodes? \S+ not found|containerd\.sock|dbus'
+TRANSIENT_ERRORS='timeout|timed out|deadline exceeded|context canceled|connection (refused|reset)|broken pipe|\bEOF\b'
+TRANSIENT_ERRORS+='|no route to host|network is unreachable|connection lost|unavailable|too many requests|etcdserver:'
+TRANSIENT_ERRORS+='|unable to handle the request|leaderelection( lost|\.go)|PostStartHook|is forbidden|unauthorized'
+TRANSIENT_ERRORS+='|pod cidr not assigned|nodes? \S+ not found|containerd\.sock|dbus'
 
 # exit_reasons UNIT [OPTION OF journalctl...]: prints one line for each recent run, the oldest first.
 exit_reasons() {
@@ -18,7 +18,7 @@ exit_reasons() {
         jq --slurp --raw-output --from-file "$(dirname "${BASH_SOURCE[0]}")/exit-reasons.jq"
 }
 
-last_words() { exit_reasons "$@" | tail --lines=1; }
+last_error() { exit_reasons "$@" | tail --lines=1; }
 
 # Prints those of the units that have exited and wait for their restart, unless they were killed.
 exited_units() {
@@ -35,19 +35,19 @@ must_not_crash() {
         restarts=$(journalctl --quiet --output=cat "$since" "UNIT=$unit.service" "MESSAGE_ID=$RESTART_MESSAGE_ID" | wc --lines)
         ((restarts >= 3)) || continue
         reasons=$(exit_reasons "$unit" "$since" | tail --lines=3)
-        can_pass "$reasons" || fail "$unit keeps exiting: $(tail --lines=1 <<<"${reasons:-it says nothing}")"
+        is_transient "$reasons" || fail "$unit keeps exiting: $(tail --lines=1 <<<"${reasons:-it says nothing}")"
     done
 }
 
 # The names of flags are left out, since a mistyped one may hold such a word as timeout.
-can_pass() {
-    sed -E "/$LASTING_ERRORS/d"';s/(^|[ "])--?[[:alpha:]][[:alnum:]_-]*/\1/g' <<<"$1" |
-        grep -E --ignore-case "$PASSING_ERRORS" >/dev/null
+is_transient() {
+    sed -E "/$PERMANENT_ERRORS/d"';s/(^|[ "])--?[[:alpha:]][[:alnum:]_-]*/\1/g' <<<"$1" |
+        grep -E --ignore-case "$TRANSIENT_ERRORS" >/dev/null
 }
 
 # start_unit UNIT WHAT: for a unit that does its work while it starts. The step is tried again if it fails.
 start_unit() {
     systemctl start "$1" && return
-    echo "error: could not $2: $(last_words "$1")" >&2
+    echo "error: could not $2: $(last_error "$1")" >&2
     exit 1
 }

@@ -28,7 +28,8 @@ update_service() {
 
 # What containerd reads only when it starts.
 containerd_settings() {
-    cat "$1"/{host/etc/{containerd/config.toml,systemd/system/containerd.service.d/*},cloud-ca.pem,proxy} 2>/dev/null || true
+    cat "$1"/{host/etc/{containerd/config.toml,systemd/system/containerd.service.d/*},cloud-ca.pem,proxy} 2>/dev/null |
+        grep '^[^#]' || true
 }
 
 # switch_bundle FROM TO: gives the host the files, CAs and commands of the bundle TO, and no others.

@@ -11,7 +11,7 @@ source "$BUNDLE/fragments/lib/upgrade.sh"
 
 (($(<"$STATE/format") <= $(setting format_version))) ||
     fail "the node has format $(<"$STATE/format"), from a newer driver than this"
-for name in $(service_names); do
+for name in $(service_names all); do
     [[ $name == kube* ]] || continue
     ! is_newer "$(installed_version "$name")" "$(target_version)" ||
         fail "$name is at $(installed_version "$name") already, and cannot go back to $(target_version)"

@@ -10,7 +10,7 @@ source "$BUNDLE/fragments/lib/group.sh"
 limit=$(setting drain_seconds)
 end=$((SECONDS + (limit < $(seconds_left) ? limit : $(seconds_left))))
 # The first master to report lets the resize go on, so one that cannot see the API must not hurry.
-until listed=$(leaving_names); do
+until listed=$(removed_node_names); do
     ((SECONDS < end)) || { echo "The API does not answer, so nothing is drained" && exit; }
     sleep 3
 done

@@ -7,5 +7,5 @@ source "$BUNDLE/fragments/lib/services.sh"
 
 install_service() { service_container install "$1" --name "$1" "$(image_of "$1")"; }
 
-mapfile -t names < <(service_names)
+mapfile -t names < <(service_names all)
 in_parallel install_service "${names[@]}"

@@ -20,7 +20,7 @@ pull_one() {
     exit "$FATAL"
 }
 
-mapfile -t for_services < <(settings '.services[]')
+mapfile -t for_services < <(settings '.services[].image')
 mapfile -t for_pods < <(settings '.pod_images[], (.add_on_images | keys[])')
 in_parallel pull_one "${for_services[@]}" "${for_pods[@]}"
 # Or kubelet could remove the pause image from a full disk, and no pod would start without the registry.

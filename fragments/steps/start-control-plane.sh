@@ -7,5 +7,6 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 
 systemctl start kube-apiserver
 wait_until deadline "the API server to be ready" local_api_is_ready
-systemctl start kube-controller-manager kube-scheduler api-proxy
+mapfile -t controllers < <(service_names controllers)
+systemctl start "${controllers[@]}" api-proxy
 systemctl enable --quiet --now k8s-containerized-approver

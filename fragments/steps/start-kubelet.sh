@@ -11,7 +11,7 @@ is_registered() {
         must_not_crash kube-controller-manager
     fi
     [[ -s $KUBELET_IDENTITY ]] && kube GET "/api/v1/nodes/$(node_name)" | jq --exit-status .spec.podCIDR && return
-    echo "kubelet last said: $(last_words kubelet)"
+    echo "kubelet last said: $(last_error kubelet)"
     return 1
 }
 

@@ -9,15 +9,16 @@ SUBNET=/run/flannel/subnet.env
 CONFIG=/etc/cni/net.d/10-flannel.conflist
 
 has_subnet() {
-    must_not_crash flannel kube-proxy
+    must_not_crash "${network[@]}"
     [[ -s $SUBNET ]] && return
-    echo "flannel last said: $(last_words flannel)"
+    echo "flannel last said: $(last_error flannel)"
     return 1
 }
 
 flannel_value() { sed --quiet "s/^FLANNEL_$1=//p" "$SUBNET"; }
 
-systemctl start flannel kube-proxy
+mapfile -t network < <(service_names pod-network)
+systemctl start "${network[@]}"
 wait_until deadline "flannel to set up its subnet" has_subnet
 
 # Ubuntu 22.04's plugins know no later cniVersion.

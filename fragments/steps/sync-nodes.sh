@@ -7,16 +7,16 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 # shellcheck source=fragments/lib/group.sh
 source "$BUNDLE/fragments/lib/group.sh"
 
-delete_leavers() {
+delete_removed_nodes() {
     local names name
-    names=$(leaving_names && orphans_names) || return
+    names=$(removed_node_names && orphaned_node_names) || return
     for name in $names; do
         kube DELETE "/api/v1/nodes/$name" >/dev/null || (($? == 4)) || return
     done
 }
 
 # Others set taints too. With the resourceVersion, a patch cannot drop one that it has not seen.
-mark_the_rest() {
+apply_labels_and_taints() {
     local patches name patch
     patches=$(group_nodes staying | jq --raw-output --argjson group "$(settings .group)" '
         ($group.taints + $group.former_taints | map([.key, .effect])) as $ours
@@ -32,5 +32,5 @@ mark_the_rest() {
     done <<<"$patches"
 }
 
-wait_until deadline "the API to delete the removed Nodes" delete_leavers
-wait_until deadline "the API to take the group's labels and taints" mark_the_rest
+wait_until deadline "the API to delete the removed Nodes" delete_removed_nodes
+wait_until deadline "the API to take the group's labels and taints" apply_labels_and_taints

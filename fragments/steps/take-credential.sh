@@ -7,7 +7,7 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 
 STAMP=$STATE/credential-issued
 PODS=/api/v1/namespaces/kube-system/pods
-HOLDERS="labelSelector=k8s-containerized%2Fholds-credential&fieldSelector=spec.nodeName%3D$(node_name)"
+SELECTOR="labelSelector=k8s-containerized%2Fholds-credential&fieldSelector=spec.nodeName%3D$(node_name)"
 
 exec 8>"$STAMP.lock"
 flock 8
@@ -20,5 +20,5 @@ done
 setting issued_at >"$STAMP"
 sync --file-system "$STAMP" /etc/kubernetes
 
-restart_holders() { kube DELETE "$PODS?$HOLDERS" >/dev/null; }
-wait_until 900 "the controllers to be restarted" restart_holders
+restart_pods() { kube DELETE "$PODS?$SELECTOR" >/dev/null; }
+wait_until 900 "the controllers to be restarted" restart_pods

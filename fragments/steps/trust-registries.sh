@@ -7,4 +7,4 @@ source "$BUNDLE/fragments/lib/host-files.sh"
 
 record_host_files
 cd "$BUNDLE/host"
-find . -type f -path './etc/containerd/certs.d/*' -exec install -D --compare --mode=644 {} /{} \;
+find . -type f -path './etc/containerd/certs.d/*' -exec install -D --compare --mode=644 {} "$HOST"/{} \;

@@ -43,11 +43,12 @@ sed --in-place '/^etcd /d' "$CHANGED"
 
 update_service kube-apiserver
 wait_until deadline "the API server to be ready" local_api_is_ready
-update_service kube-controller-manager
-wait_until deadline "the controller manager to be healthy" is_serving kube-controller-manager 10257
-update_service kube-scheduler
-wait_until deadline "the scheduler to be healthy" is_serving kube-scheduler 10259
-in_parallel wait_for_leader kube-controller-manager kube-scheduler
+mapfile -t controllers < <(service_names controllers)
+for name in "${controllers[@]}"; do
+    update_service "$name"
+    wait_until deadline "$name to be healthy" is_serving "$name" "$(settings ".services[\"$name\"].health_port")"
+done
+in_parallel wait_for_leader "${controllers[@]}"
 # For the leader to fill its caches.
 sleep 10
 API=$(setting local_api) kube GET /version | jq --raw-output .gitVersion >"$BUNDLE/facts/kube_version"

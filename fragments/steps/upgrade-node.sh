@@ -21,6 +21,6 @@ check_cloud_is_trusted() {
 previous=$(<"$BUNDLE/previous")
 switch_bundle "$previous" "$BUNDLE"
 cmp --quiet {"$previous","$BUNDLE"}/cloud-ca.pem || check_cloud_is_trusted
-for name in api-proxy kubelet kube-proxy flannel; do
+for name in $(service_names node pod-network); do
     update_service "$name"
 done

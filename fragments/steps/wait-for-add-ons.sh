@@ -29,7 +29,7 @@ has_rolled_out() {
         if .kind == "DaemonSet" then .status | .numberAvailable > .currentNumberScheduled - .updatedNumberScheduled
         else ([.status | .replicas, .updatedReplicas, .availableReplicas] | unique) == [.spec.replicas]
         end' <<<"$object" >/dev/null && return
-    selector=$(newest_pods "$1" "$app") && trouble_of_pods "$app" "$selector"
+    selector=$(newest_pods "$1" "$app") && pod_problems "$app" "$selector"
     return 1
 }
 

@@ -11,7 +11,7 @@ source "$BUNDLE/fragments/lib/pods.sh"
 # shellcheck source=fragments/lib/image.sh
 source "$BUNDLE/fragments/lib/image.sh"
 
-mapfile -t services < <(service_names)
+mapfile -t services < <(service_names all)
 
 # unless_crashing COMMAND...
 unless_crashing() {
@@ -35,7 +35,7 @@ kubelet_has_reported() {
     lease_is_fresh &&
         [[ $(kube GET "/api/v1/nodes/$(node_name)" | jq --raw-output .status.nodeInfo.kubeletVersion) == "$version" ]] &&
         return
-    echo "kubelet last said: $(last_words kubelet)"
+    echo "kubelet last said: $(last_error kubelet)"
     return 1
 }
 
@@ -48,9 +48,9 @@ dns_answers() {
     timeout 2 bash -c ': </dev/tcp/$0/53' "$(setting dns_address)" 2>/dev/null && return
     if is_master && [[ -e $STATE/bootstrapped ]]; then
         # An upgrade replaces CoreDNS later, so an earlier attempt's pod must not end this wait.
-        (trouble_of_pods kube-dns) || true
+        (pod_problems kube-dns) || true
     elif is_master; then
-        trouble_of_pods kube-dns
+        pod_problems kube-dns
     else
         echo "no answer; CoreDNS is down, or UDP 8472 does not pass between the nodes"
     fi

@@ -1,4 +1,4 @@
-"""What the clusters with one master and with three both have to show."""
+"""Checks of etcd that the tests with one master and with three masters share."""
 
 from tests.functional import harness as h
 

@@ -8,6 +8,17 @@ from tests.functional import harness as h
 THREE = ("--master-count=3", "--master-lb-enabled", "--merge-labels")
 # Longer than Kubernetes waits before it takes a silent node for not Ready.
 PAST_THE_GRACE_PERIOD = 60
+# Gives a node's bundle a CA and an insecure registry that the next bundle will not have.
+ADD_TRUST = """
+cd /var/lib/k8s-containerized/current
+cat /etc/kubernetes/kubelet/ca.crt >>cloud-ca.pem
+bash fragments/steps/trust-cloud.sh
+for root in host ""; do install -D /dev/null $root/etc/containerd/certs.d/old.test/hosts.toml; done
+"""
+SHOW_TRUST = """
+if openssl verify /var/lib/kubelet/pki/kubelet-client-current.pem &>/dev/null; then echo ca; fi
+if [[ -e /etc/containerd/certs.d/old.test ]]; then echo registry; fi
+"""
 
 
 class ThreeMasters(h.LabTest):
@@ -73,6 +84,21 @@ class WithoutOctavia(ThreeMasters):
         h.on(master, "etcd-rejoin")
         self.wait_until_whole()
 
+    def test_2_a_rejoin_is_refused_while_the_quorum_needs_this_master(self):
+        healthy, other, off = self.cluster.masters
+        h.power(off, "cut")
+        try:
+            self.write_through(self.address_of(other))
+            refusal = h.on(healthy, "etcd-rejoin", h.attempt).stderr
+            self.assertHolds(
+                refusal, "would lose its quorum", h.address(self.cluster.servers()[off])
+            )
+            self.write_through(self.address_of(healthy))
+        finally:
+            self.revive(off)
+        h.on(healthy, "etcd-rejoin")
+        self.wait_until_whole()
+
     def test_3_a_snapshot_is_restored_on_one_and_all_follow(self):
         etcd_checks.restores_a_config_map(self, self.cluster.masters[2])
         self.wait_until_whole()
@@ -80,18 +106,22 @@ class WithoutOctavia(ThreeMasters):
 
     def test_4_the_masters_are_upgraded_one_at_a_time(self):
         before = self.cluster.server_ids()
+        worker = self.cluster.workers[0]
+        h.on(worker, ADD_TRUST)
+        self.assertEqual("ca\nregistry", h.on(worker, SHOW_TRUST))
         self.cluster.upgrade("k8s", expect=None)
         ask = (
             "curl -sf -m 5 --retry 3 --retry-all-errors --cacert /etc/kubernetes/kubelet/ca.crt"
             " --cert /var/lib/kubelet/pki/kubelet-client-current.pem https://127.0.0.1:6444/readyz"
         )
         while self.cluster.show()["status"] == "UPDATE_IN_PROGRESS":
-            h.on(self.cluster.workers[0], ask)
+            h.on(worker, ask)
             time.sleep(2)
         self.assertEqual("v1.34.3", self.cluster.expect("UPDATE_COMPLETE")["coe_version"])
         nodes = self.cluster.nodes().values()
         self.assertEqual({"v1.34.3"}, {n["status"]["nodeInfo"]["kubeletVersion"] for n in nodes})
         self.assertEqual(before, self.cluster.server_ids())
+        self.assertEqual("", h.on(worker, SHOW_TRUST))
 
 
 @h.slow

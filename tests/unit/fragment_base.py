@@ -51,7 +51,7 @@ class FragmentTest(base.BaseTestCase):
 
         self.root = Path(self.useFixture(fixtures.TempDir()).path)
         self.bundle = self.root / "state/bootstrap"
-        for name, text in bundle.scripts(roles.MASTER.fragments).items():
+        for name, text in bundle.scripts(["upgrade-control-plane"], roles.MASTER).items():
             self.write(self.bundle / name, text)
         settings = {
             "keystone_url": self.url + "/v3",

@@ -206,7 +206,7 @@ class Pods(FragmentTest):
 
     def fails_at_once(self, pods):
         step = 'for name in kubernetes pods; do source "$BUNDLE/fragments/lib/$name.sh"; done; '
-        return "cannot start" in self.reason(step + "trouble_of_pods kube-dns", {self.PODS: pods})
+        return "cannot start" in self.reason(step + "pod_problems kube-dns", {self.PODS: pods})
 
     def test_only_a_lasting_fault_of_a_pod_ends_the_wait(self):
         for message, lasting in (
@@ -304,7 +304,7 @@ class Exits(base.BaseTestCase):
             ("unrecognized feature gate: MaxUnavailable", False),
             ("", False),
         ):
-            script = f'set -o pipefail; source {LIB}/units.sh; can_pass "$0"'
+            script = f'set -o pipefail; source {LIB}/units.sh; is_transient "$0"'
             self.assertEqual(passes, not subprocess.call(["bash", "-c", script, reason]), reason)
 
 

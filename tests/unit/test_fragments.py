@@ -1,6 +1,7 @@
 import json
 import string
 import subprocess
+import time
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,6 +54,16 @@ class Steps(FragmentTest):
             one='each() { [[ $1 != b ]] || fail "bad $1"; }; in_parallel each a b c'
         )["reason"]
         self.assertEqual("Node n0 failed at step one: bad b", reason)
+
+    def test_the_deadline_is_the_jobs_or_else_the_first_boots(self):
+        node = {"NODE_NAME": "n0", "REPORT_BY": int(time.time()) + 9000}
+        self.write(self.root / "state/node.json", json.dumps(node))
+        step = 'seconds_left >"$BUNDLE/facts/left"'
+        self.assertIn(int(self.run_steps(one=step)["data"]["left"]), range(500, 601))
+        settings = self.bundle / "settings.json"
+        settings.write_text(settings.read_text().replace("report_by", "unused"))
+        self.cloud.signals.clear()
+        self.assertIn(int(self.run_steps(one=step)["data"]["left"]), range(8900, 9001))
 
     def test_a_host_without_jq_can_still_report(self):
         self.assertIn("jq: command not found", self.run_steps(without="jq", one="jq .")["reason"])

@@ -14,9 +14,7 @@ HEADER = 'source "$(dirname "$0")/../lib/common.sh"\n'
 
 class Jobs(FragmentTest):
     def job(self, steps, undo=(), age=0, reports=()):
-        files = bundle.scripts(
-            (*roles.MASTER.fragments, *upgrade_stack.FRAGMENTS), upgrade_stack.STEPS
-        )
+        files = bundle.scripts(upgrade_stack.STEPS, roles.MASTER)
         own = {"good": "echo good >>$STATE/ran", "bad": "fail it broke"}
         files |= {f"fragments/steps/{name}.sh": HEADER + text for name, text in own.items()}
         files["settings.json"] = (self.bundle / "settings.json").read_text()

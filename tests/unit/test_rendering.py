@@ -1,6 +1,5 @@
 import datetime
 import json
-import re
 import shlex
 import string
 
@@ -10,14 +9,12 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import assets, records
+from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.rendering.node import bundle, roles
 from k8s_containerized_driver.rendering.stacks import (
-    credential_stack,
     group_stack,
     member_list,
     node_template,
-    upgrade_stack,
 )
 from k8s_containerized_driver.spec import cluster
 from tests.unit import samples
@@ -243,27 +240,6 @@ class Services(base.BaseTestCase):
                 "server"
             ],
         )
-
-    def test_every_fragment_exists_and_is_used(self):
-        steps = {*roles.MASTER.bootstrap, *upgrade_stack.STEPS, *group_stack.STEPS}
-        used = {*roles.MASTER.fragments, *upgrade_stack.FRAGMENTS, *group_stack.FRAGMENTS}
-        steps.add(credential_stack.STEP)
-        used |= {"bin/start-job", *(f"steps/{step}.sh" for step in steps)}
-        found = {name for part in ("bin", "lib", "steps") for name in assets.fragments_in(part)}
-        self.assertEqual(found, used)
-
-    def test_each_bundle_has_the_libraries_that_its_fragments_source(self):
-        whole = bundle.for_bootstrap(samples.spec(), roles.MASTER, "CA", {})
-        for files in (
-            whole,
-            bundle.split(whole)[0],
-            bundle.scripts(credential_stack.FRAGMENTS, (credential_stack.STEP,)),
-            bundle.scripts(roles.WORKER.fragments, roles.WORKER.bootstrap),
-            bundle.scripts(group_stack.FRAGMENTS, group_stack.STEPS),
-            bundle.scripts((*roles.WORKER.fragments, *upgrade_stack.FRAGMENTS), upgrade_stack.NODE),
-        ):
-            sourced = set(re.findall(r"shellcheck source=(\S+)", "".join(files.values())))
-            self.assertEqual(set(), sourced - set(files))
 
     @samples.seeded(30)
     @given(st.text(st.sampled_from("$\"'\\{}%`; aé\U0001f511"), max_size=12))

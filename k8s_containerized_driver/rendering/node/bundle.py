@@ -7,11 +7,10 @@ which every node needs.
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 
 from k8s_containerized_driver.rendering import archive, assets
-from k8s_containerized_driver.rendering.node import host, manifests, roles
+from k8s_containerized_driver.rendering.node import fragments, host, manifests, roles
 from k8s_containerized_driver.rendering.node.services import exports
 from k8s_containerized_driver.rendering.node.services import service as s
 from k8s_containerized_driver.spec import addons, images, releases
@@ -20,7 +19,6 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 # Of the stack and of the node. docs/formats.rst says what it stands for.
 FORMAT_VERSION = 1
 WAIT_HANDLE = "wait_handle"
-COMMENT_LINE = re.compile(r"^ *#( .*)?$", re.MULTILINE)
 
 ADMIN = s.directory("admin")
 ADMIN_CERTIFICATE = s.Certificate(
@@ -53,7 +51,14 @@ def files(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str,
         "etcd_upgrade_floors": releases.ETCD_UPGRADE_FLOORS,
         "snapshot_hours": spec.labels.etcd_snapshot_hours,
         "snapshot_count": spec.labels.etcd_snapshot_count,
-        "services": {service.name: references[service.image] for service in services},
+        "services": {
+            service.name: {
+                "image": references[service.image],
+                "tier": service.tier,
+                **({"health_port": service.health_port} if service.health_port else {}),
+            }
+            for service in services
+        },
         "selinux_mode": spec.labels.selinux_mode or "",
         "cni_image": references[images.CNI_PLUGINS],
         "cni_fallback": images.cni_plugins_fallback(spec.labels),
@@ -82,21 +87,31 @@ def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
 
 
 def for_bootstrap(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str, str]:
-    found = files(spec, role, ca_certificate) | scripts(role.fragments, role.bootstrap)
+    found = files(spec, role, ca_certificate) | scripts((), role)
     # CoreDNS alone needs no such wait, since every node waits for its answer.
     left_out = None if addons.enabled(spec.labels) else roles.ADD_ON_STEP
     return found | {"steps": "".join(f"{step}\n" for step in role.bootstrap if step != left_out)}
 
 
-def scripts(fragments: Sequence[str], steps: Sequence[str] = ()) -> dict[str, str]:
-    names = [*fragments, *(f"steps/{step}.sh" for step in steps)]
-    return {f"fragments/{name}": assets.fragment(name) for name in names}
+def scripts(steps: Sequence[str], role: roles.Role | None = None) -> dict[str, str]:
+    """Return these steps, run-steps, wc_notify and every fragment that they need.
+
+    With a role, add the bootstrap steps and every fragment that stays on a node of that role.
+    """
+    roots = fragments.of_steps(steps)
+    if role:
+        roots += fragments.of_steps(role.bootstrap) + fragments.run_by_units(role.host_files)
+    return fragments.gather(roots, for_worker=role is roles.WORKER)
 
 
 def without_comments(files: Mapping[str, str]) -> dict[str, str]:
-    """Blank the fragments' comment lines, to save room in user data. Line numbers do not move."""
+    """Blank the comments of fragments and host files, to save room in user data.
+
+    Line numbers do not change.
+    """
+    commented = ("fragments/", "host/")
     return {
-        name: COMMENT_LINE.sub("", text) if name.startswith("fragments/") else text
+        name: fragments.COMMENT_LINE.sub("", text) if name.startswith(commented) else text
         for name, text in files.items()
     }
 
@@ -106,12 +121,11 @@ def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
 
     Workers can read the second, so it has only the driver's own code and no service's flags.
     """
-    needed = ["bin/run-steps", "bin/wc_notify", "lib/common.sh", "lib/heat.sh", "lib/proxy.sh"]
-    needed += ["lib/units.sh"]
-    needed += [f"steps/{step}.sh" for step in (*roles.FIRST_STEPS, roles.FETCH_STEP)]
+    # The steps before the fetch run no command of the bundle, although configure-host links some.
+    needed = fragments.gather(fragments.of_steps((*roles.FIRST_STEPS, roles.FETCH_STEP)), ["lib"])
     fetched = {
         name: text
         for name, text in whole.items()
-        if name.startswith(("fragments/", "manifests")) and name.partition("/")[2] not in needed
+        if name.startswith(("fragments/", "manifests")) and name not in needed
     }
     return {name: text for name, text in whole.items() if name not in fetched}, fetched

@@ -27,8 +27,6 @@ class Role:
     pod_images: tuple[str, ...]
     # Each is a file in fragments/steps.
     bootstrap: tuple[str, ...]
-    # The other fragments that stay on the node.
-    fragments: tuple[str, ...]
     # In templates/host.
     host_files: tuple[str, ...]
 
@@ -47,14 +45,6 @@ _INSTALL = (
 _JOIN = ("reach-api", "start-kubelet", "start-pod-network", "wait-until-ready")
 ADD_ON_STEP = "wait-for-add-ons"
 _FINISH = "finish-bootstrap"
-_FRAGMENTS = (
-    *("bin/agent", "bin/block-addresses", "bin/register-again", "bin/run-steps"),
-    *("bin/system-container", "bin/upkeep", "bin/wc_notify"),
-    *("lib/checkout.sh", "lib/common.sh", "lib/fill-template.jq", "lib/heat.sh"),
-    *("lib/kubernetes.sh", "lib/proxy.sh", "lib/services.sh", "lib/slots.sh"),
-    *("lib/exit-reasons.jq", "lib/image.sh", "lib/pods.sh", "lib/template-values.jq"),
-    "lib/units.sh",
-)
 _HOST_FILES = (
     *("modules.conf", "sysctl.conf", "flannel.link", "var-lib-containers-atomic.mount"),
     *("k8s-containerized-agent.service", "k8s-containerized-metadata.service"),
@@ -80,12 +70,6 @@ MASTER = Role(
         *(*FIRST_STEPS, FETCH_STEP, *_INSTALL),
         *("start-etcd", "start-control-plane", "apply-manifests", *_JOIN, ADD_ON_STEP, _FINISH),
     ),
-    fragments=(
-        *_FRAGMENTS,
-        *("bin/approve-kubelets", "bin/issue-certificates", "lib/node-address.jq"),
-        *("bin/etcd-rejoin", "bin/etcd-restore", "bin/etcd-snapshot", "bin/follow-restores"),
-        *("bin/mount-etcd-volume", "lib/etcd.sh"),
-    ),
     host_files=(
         *_HOST_FILES,
         *("etcd-has-data.conf", "k8s-containerized-approver.service"),
@@ -97,6 +81,5 @@ WORKER = Role(
     services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe, flannel.describe),
     pod_images=("pause",),
     bootstrap=(*FIRST_STEPS, *_INSTALL, *_JOIN, _FINISH),
-    fragments=_FRAGMENTS,
     host_files=_HOST_FILES,
 )

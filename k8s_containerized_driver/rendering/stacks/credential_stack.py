@@ -16,11 +16,6 @@ from k8s_containerized_driver.rendering.stacks.stack import TEMPLATE_VERSION, St
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 STEP = "take-credential"
-FRAGMENTS = (
-    *("bin/run-steps", "bin/wc_notify"),
-    *("lib/common.sh", "lib/heat.sh", "lib/kubernetes.sh", "lib/proxy.sh"),
-    *("lib/exit-reasons.jq", "lib/units.sh"),
-)
 # A master that is off takes the job whenever it comes back.
 VALID_SECONDS = 10 * 365 * 86400
 # Magnum's API waits for the answer, by default for a minute.
@@ -36,7 +31,7 @@ def render(
     now: datetime.datetime,
 ) -> Stack:
     settings = bundle.basic_settings(spec, roles.MASTER) | {"issued_at": int(now.timestamp())}
-    files = bundle.scripts(FRAGMENTS, (STEP,)) | {"settings.json": assets.to_json(settings)}
+    files = bundle.scripts((STEP,)) | {"settings.json": assets.to_json(settings)}
     files |= archive.under("credential", cloud_config.files(spec, logins))
     job = jobs.Job("take", "job", masters, (STEP,), VALID_SECONDS, wait_seconds=WAIT_SECONDS)
     template = {

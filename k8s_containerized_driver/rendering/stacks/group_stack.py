@@ -18,11 +18,6 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 JOB_PREFIX = "job_"
 JOB_BUNDLE = "job.bundle"
 STEPS = DRAIN, SYNC, RESTART = "drain-leavers", "sync-nodes", "restart-autoscaler"
-FRAGMENTS = (
-    *("bin/drain-nodes", "bin/run-steps", "bin/wc_notify"),
-    *("lib/common.sh", "lib/group.sh", "lib/heat.sh", "lib/kubernetes.sh", "lib/proxy.sh"),
-    *("lib/exit-reasons.jq", "lib/units.sh"),
-)
 # For an agent to see its job, and for the API to answer.
 START_SECONDS = 60
 # Of several masters, one may still be trying after another has reported. It must stop soon, or it
@@ -103,9 +98,7 @@ def changed(spec: ClusterSpec, template: Mapping[str, Any], change: Change) -> S
         after += [job.name] if DRAIN in job.steps else []
     if chosen:
         settings = assets.to_json(bundle.basic_settings(spec, roles.MASTER))
-        files[JOB_BUNDLE] = archive.pack(
-            bundle.scripts(FRAGMENTS, STEPS) | {"settings.json": settings}
-        )
+        files[JOB_BUNDLE] = archive.pack(bundle.scripts(STEPS) | {"settings.json": settings})
     resources["kube_minions"] = {**group, "depends_on": after}
     return Stack(
         name=spec.worker_prefix,

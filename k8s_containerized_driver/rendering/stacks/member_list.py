@@ -107,8 +107,8 @@ def _check_room(spec: ClusterSpec, added: int, existing: int) -> None:
         raise Refused(f"The node count is {spec.workers.count}, but {room} {USE_GROUPS}")
     if existing + added > most:
         raise Refused(
-            f"New workers are made before old ones are deleted, which makes {existing + added}, but "
-            f"{room} Resize to {spec.workers.count - added} first, and then grow."
+            f"New workers are made before old ones are deleted, which makes {existing + added}, "
+            f"but {room} Resize to {spec.workers.count - added} first, and then grow."
         )
 
 

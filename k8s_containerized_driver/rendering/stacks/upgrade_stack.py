@@ -21,7 +21,6 @@ NODE = ("check-masters-version", "drain-self", "upgrade-node", "wait-until-ready
 UNDO = ("roll-back", "uncordon-self")
 ADD_ONS = ("apply-manifests", "wait-for-add-ons")
 STEPS = (*CHECK_MASTER, *CONTROL_PLANE, *NODE, *UNDO, *ADD_ONS)
-FRAGMENTS = ("bin/drain-nodes", "lib/upgrade.sh")
 
 CHECK_SECONDS = 900
 STAGE_SECONDS = 600
@@ -44,7 +43,7 @@ def render(name: str, spec: ClusterSpec, ca_certificate: str, plan: Plan) -> Sta
     for role, servers in ((roles.MASTER, plan.masters), (roles.WORKER, plan.workers)):
         if servers:
             # It stays on the node in place of the bootstrap's, and so has all that that had.
-            scripts = bundle.scripts((*role.fragments, *FRAGMENTS), (*role.bootstrap, *STEPS))
+            scripts = bundle.scripts(STEPS, role)
             packed = archive.pack(bundle.files(spec, role, ca_certificate) | scripts)
             files[f"{role.name}.bundle"] = packed
             resources[role.name] = jobs.config(f"{role.name}.bundle")

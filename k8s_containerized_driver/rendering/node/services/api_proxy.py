@@ -58,6 +58,7 @@ def describe(spec: ClusterSpec) -> s.Service:
     return s.Service(
         name="api-proxy",
         image="haproxy",
+        tier="node",
         # -W, because a lone haproxy that is process 1 ignores SIGTERM.
         command=("haproxy", "-W", "-db", "-f", f"{HOME}/haproxy.cfg"),
         files={"haproxy.cfg": CONFIG + _servers(spec)},

@@ -9,7 +9,7 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 
 def describe(
-    name: str, spec: ClusterSpec, settings: Mapping[str, object], options: Iterable[str]
+    name: str, port: int, spec: ClusterSpec, settings: Mapping[str, object], options: Iterable[str]
 ) -> s.Service:
     home = s.directory(name)
     identity = s.Certificate(f"{home}/client.pem", "kubernetes", f"/CN=system:{name}", "clientAuth")
@@ -23,8 +23,10 @@ def describe(
     return s.Service(
         name=name,
         image=name,
+        tier="controllers",
         command=(f"/usr/local/bin/{name}", *s.flags({**common, **settings}, options)),
         # Its own master's API server, since it must never talk to an older one.
         files={"kubeconfig": s.kubeconfig(home, s.local_api(spec), identity.path)},
         certificates=(identity,),
+        health_port=port,
     )

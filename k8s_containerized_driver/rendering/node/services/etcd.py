@@ -36,6 +36,7 @@ def describe(spec: ClusterSpec) -> s.Service:
     return s.Service(
         name="etcd",
         image="etcd",
+        tier="etcd",
         command=("/usr/local/bin/etcd", *s.flags(settings)),
         certificates=(
             s.Certificate(

@@ -25,6 +25,7 @@ def describe(spec: ClusterSpec) -> s.Service:
     return s.Service(
         name="flannel",
         image="flannel",
+        tier="pod-network",
         command=("/opt/bin/flanneld", "--kube-subnet-mgr", "--ip-masq", *s.flags(settings)),
         environment=(f"NODE_NAME={s.NODE_NAME}",),
         files={

@@ -86,6 +86,7 @@ def describe(spec: ClusterSpec) -> s.Service:
     service = s.Service(
         name="kube-apiserver",
         image="kube-apiserver",
+        tier="api",
         command=("/usr/local/bin/kube-apiserver", *s.flags(settings, spec.labels.kubeapi_options)),
         certificates=(serving, to_etcd, to_kubelet, to_extensions),
         # The binary has this as a file capability, and cannot be started without it.

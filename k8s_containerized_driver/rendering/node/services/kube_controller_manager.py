@@ -7,6 +7,7 @@ from k8s_containerized_driver.rendering.node.services import service as s
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 NAME = "kube-controller-manager"
+HEALTH_PORT = 10257
 HOME = s.directory(NAME)
 SERVICE_ACCOUNT_KEY = f"{HOME}/service-account.key"
 SIGNING_KEY = f"{HOME}/ca.key"
@@ -30,4 +31,6 @@ def describe(spec: ClusterSpec) -> s.Service:
         # It makes this directory, and the default place is read-only.
         "flex-volume-plugin-dir": "/tmp/flexvolume",
     }
-    return control_loop.describe(NAME, spec, settings, spec.labels.kubecontroller_options)
+    return control_loop.describe(
+        NAME, HEALTH_PORT, spec, settings, spec.labels.kubecontroller_options
+    )

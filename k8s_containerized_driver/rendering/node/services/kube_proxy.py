@@ -23,6 +23,7 @@ def describe(spec: ClusterSpec) -> s.Service:
     return s.Service(
         name="kube-proxy",
         image="kube-proxy",
+        tier="pod-network",
         command=("/usr/local/bin/kube-proxy", *s.flags(settings, spec.labels.kubeproxy_options)),
         files={"kubeconfig": s.kubeconfig(HOME, s.API_PROXY, s.KUBELET_IDENTITY)},
         mounts=(s.NODE_IDENTITY, s.XTABLES_LOCK),

@@ -78,6 +78,7 @@ def _describe(
     return s.Service(
         name="kubelet",
         image="kubelet",
+        tier="node",
         command=(*COMMAND, *s.flags(settings, options)),
         files={
             "config.json": assets.to_json(config),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.node.services import user_flags
@@ -47,6 +48,8 @@ class Certificate:
 class Service:
     name: str
     image: str  # a name in spec.images
+    # Fragments start, stop and upgrade the services of a tier together, in the role's order.
+    tier: Literal["etcd", "api", "controllers", "node", "pod-network"]
     command: tuple[str, ...]
     # In /etc/kubernetes/NAME, the only part of /etc/kubernetes that the service sees.
     files: Mapping[str, str] = field(default_factory=dict)
@@ -58,6 +61,8 @@ class Service:
     user: int = 0
     requires: tuple[str, ...] = ()
     stop_seconds: int = 10
+    # The port of a controller's /healthz, which an upgrade waits for.
+    health_port: int | None = None
 
 
 XTABLES_LOCK = Mount("/run/xtables.lock", writable=True, create="file")
