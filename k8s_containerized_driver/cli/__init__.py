@@ -1,4 +1,4 @@
-"""k8s-containerized: the driver's tools. Each is a module in `commands`."""
+"""k8s-containerized: the driver's tools. Each command is a module in this package."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from k8s_containerized_driver.cli import check, images, labels, render, timeline
+from k8s_containerized_driver.cli import check, images, labels, render, settings, timeline
 from k8s_containerized_driver.cli.common import PROGRAM
 from k8s_containerized_driver.errors import DriverError, Refused
 
@@ -17,6 +17,7 @@ COMMANDS = {
     "labels": labels,
     "check": check,
     "images": images,
+    "settings": settings,
     "timeline": timeline,
 }
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
