@@ -206,8 +206,8 @@ class Cluster(ExportsChecks, HostChecks, WorkerChecks, h.LabTest):
 
     def test_15_the_stack_and_the_nodes_carry_the_format_version(self):
         stack = h.heat(f"stacks/{self.shown['stack_id']}")["stack"]
-        self.assertEqual("1", stack["parameters"]["format_version"])
-        self.assertEqual("1", h.on(self.worker, "cat /var/lib/k8s-containerized/format"))
+        self.assertEqual("2", stack["parameters"]["format_version"])
+        self.assertEqual("2", h.on(self.worker, "cat /var/lib/k8s-containerized/format"))
 
     def test_16_a_users_flag_replaces_the_drivers(self):
         found = self.cluster.kubectl("get", "--raw=/.well-known/openid-configuration")

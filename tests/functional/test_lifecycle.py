@@ -11,7 +11,7 @@ from cryptography import x509
 from lab import layout, user_data
 from lab.build import image_contents, images, oci
 from lab.machines import record
-from tests.functional import etcd_checks
+from tests.functional import etcd_checks, published
 from tests.functional import harness as h
 
 OLD, NEW = images.PREVIOUS_KUBE_TAG, images.KUBE_TAG
@@ -25,15 +25,9 @@ PROBE = (
 
 def publish_broken():
     """The new version, but with an API server that exits."""
-    kind = {"Accept": oci.INDEX}
-    for name in ("kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"):
-        url = f"http://{layout.REGISTRY}/v2/{name}/manifests"
-        manifest = requests.get(f"{url}/{NEW}", headers=kind, timeout=60).content
-        sent = {"Content-Type": kind["Accept"]}
-        requests.put(f"{url}/{BROKEN}", manifest, headers=sent, timeout=60).raise_for_status()
     exits = '#!/bin/sh\necho "Error: built to fail" >&2\nexit 1\n'
     image = image_contents.busybox({"/usr/local/bin/kube-apiserver": exits})
-    oci.push(f"{layout.REGISTRY}/kube-apiserver:{BROKEN}", image)
+    published.kubernetes(NEW, BROKEN, "kube-apiserver", image)
 
 
 def web_service():
@@ -120,7 +114,7 @@ class Lifecycle(h.LabTest):
 
     def test_01_health_has_a_reason_for_each_part(self):
         reasons = self.cluster.expect_health("HEALTHY")
-        self.assertIn("first to expire", reasons.pop("certificates"))
+        self.assertIn("earliest expiry", reasons.pop("certificates"))
         nodes = {f"{name}.Ready": "True" for name in self.first_ids}
         self.assertEqual({"api": "ok", "etcd": "ok", **nodes}, reasons)
 
@@ -156,7 +150,7 @@ class Lifecycle(h.LabTest):
             f"Node {self.master} failed at step upgrade-control-plane",
             *(f"kube-apiserver:{BROKEN}", "built to fail", "went back", "resize to the same count"),
         )
-        self.assertEqual((OLD, OLD), (shown["coe_version"], shown["labels"]["kube_tag"]))
+        self.assertEqual((OLD, OLD), (shown["coe_version"], self.cluster.group()["version"]))
         self.assertEqual({OLD}, self.kube_tags(self.master) | set(self.versions().values()))
         self.cluster.kubectl("create", "configmap", "still-serving")
         self.cluster.resize(2)
@@ -166,7 +160,9 @@ class Lifecycle(h.LabTest):
         pods = self.cluster.kubectl("get", "pods", "-lapp=web", "--output=name").split()
         with self.no_failed_request():
             self.cluster.upgrade("k8s", expect=None)
-            h.eventually("progress", lambda: "At work" in str(self.cluster.show()["status_reason"]))
+            h.eventually(
+                "progress", lambda: "In progress" in str(self.cluster.show()["status_reason"])
+            )
             h.service("magnum", "kill")
             h.service("magnum", "start")
             shown = self.cluster.expect("UPDATE_COMPLETE")
@@ -187,7 +183,7 @@ class Lifecycle(h.LabTest):
         self.cluster.upgrade("k8s", "--nodegroup=gpu", "--max-batch-size=2")
         self.assertEqual(dict.fromkeys(before, NEW), self.versions())
         self.assertEqual(before, self.cluster.server_ids())
-        self.assertEqual(NEW, self.cluster.group("gpu")["labels"]["kube_tag"])
+        self.assertEqual(NEW, self.cluster.group("gpu")["version"])
         self.cluster.change("nodegroup", "delete", self.cluster.uuid, "gpu")
         self.assertEqual((None, []), (self.cluster.group("gpu"), self.marks()))
         self.assertEqual(self.first_ids, self.cluster.server_ids())

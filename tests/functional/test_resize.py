@@ -118,7 +118,7 @@ class Resizes(h.LabTest):
         before = self.cluster.servers()
         image = h.openstack("image", "show", "--format=value", "--column=id", "silent")
         shown = self.cluster.upgrade(h.template(image="silent"), "--max-batch-size=5")
-        self.assertEqual("v1.34.3", shown["labels"]["kube_tag"])
+        self.assertEqual("v1.34.3", shown["coe_version"])
         self.cluster.resize(2, expect=None)
         (new,) = h.eventually("a new server", lambda: self.cluster.servers().keys() - before.keys())
         self.assertEqual(image, self.cluster.servers()[new]["image"]["id"])
