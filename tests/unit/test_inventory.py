@@ -12,7 +12,7 @@ from tests.unit.fake_cloud import CloudTest
 SERVER = "0123abcd-0000-4000-8000-000000000001"
 
 
-class Roster(CloudTest):
+class Workers(CloudTest):
     def setUp(self):
         super().setUp()
         self.stack = mock.Mock(is_busy=False)
