@@ -1,0 +1,77 @@
+"""The queue of requests, which is also the lock."""
+
+from oslotest import base
+
+from k8s_containerized_driver.coordination.queue import LEASE_SECONDS, Queue, Request
+
+
+def request(*groups, action="UPDATE", **fields):
+    return Request(action, "request", list(groups), **fields)
+
+
+def queued(*requests):
+    queue = Queue()
+    for each in requests:
+        queue = queue.add(each, now=0)
+    return queue
+
+
+class Lock(base.BaseTestCase):
+    def holders(self, queue, now=1):
+        return [queue.holds_lock(each, now) for each in queue.requests]
+
+    def test_groups_run_side_by_side_and_each_in_order(self):
+        self.assertEqual([True, True, False], self.holders(queued(*map(request, "aba"))))
+
+    def test_an_exclusive_request_waits_for_all_and_all_wait_for_it(self):
+        queue = queued(request("a"), request(exclusive=True), request("b"))
+        self.assertEqual([True, False, False], self.holders(queue))
+        queue = queue.change(queue.requests[0].id, finished=True)
+        self.assertEqual([False, True, False], self.holders(queue))
+
+    def test_a_lease_that_runs_out_passes_the_lock_on_and_its_holder_can_tell(self):
+        queue = queued(request("a")).add(request("a"), now=30)
+        self.assertEqual([False, True], self.holders(queue, LEASE_SECONDS))
+
+    def test_a_renewal_does_not_make_a_poll_stale(self):
+        queue = queued(first := request("a"))
+        self.assertEqual(queue.serial, queue.change(first.id, lease_end=99).serial)
+        self.assertNotEqual(queue.serial, queue.change(first.id, sent=True).serial)
+
+
+class Deletes(base.BaseTestCase):
+    def test_a_delete_overrides_earlier_and_later_requests_of_its_scope(self):
+        queue = queued(request("a"), request("a", action="DELETE"), request("a"), request("b"))
+        self.assertEqual([True, False, True, False], list(map(queue.is_overridden, queue.requests)))
+        queue = queue.add(request(action="DELETE", exclusive=True), now=0)
+        self.assertEqual([True] * 4 + [False], list(map(queue.is_overridden, queue.requests)))
+
+    def test_a_failed_delete_stays_until_the_next_delete(self):
+        failed = request(action="DELETE", exclusive=True, finished=True, failure="no")
+        queue = queued(failed).reported({"a"}).add(later := request("a"), now=0)
+        self.assertTrue(queue.is_overridden(later))
+        self.assertIsNone(queue.add(request(action="DELETE", exclusive=True), now=0).get(failed.id))
+
+
+class Results(base.BaseTestCase):
+    def test_a_refusal_stays_until_it_has_been_reported(self):
+        refused = request("a", finished=True, failure="no")
+        queue = queued(refused, *(request("a", finished=True) for _ in range(30)))
+        self.assertTrue(queue.get(refused.id))
+        self.assertTrue(queue.reported({"a"}).add(request(synchronous=True), 0).get(refused.id))
+        self.assertIsNone(queue.reported({"a"}).add(request("a"), 0).get(refused.id))
+
+    def test_the_fullest_queue_fits_its_column(self):
+        queue, names = Queue(), ["n" * 70] * 100
+        for _ in range(20):
+            result = {"finished": True, "failure": "f" * 1500, "warnings": "w" * 1500}
+            queue = queue.add(request("a", nodes_to_remove=names, **result), 0)
+        while queue.has_room_for(another := request("a"), 0):
+            queue = queue.add(another, 0)
+        self.assertLess(len(queue.to_json()), 65535)
+        self.assertTrue(queue.has_room_for(request(action="DELETE"), 0))
+        self.assertTrue(Queue().has_room_for(request("a", nodes_to_remove=["n" * 60] * 250), 0))
+
+    def test_a_newer_drivers_field_is_ignored(self):
+        queue = queued(request("a"))
+        self.assertEqual(queue, Queue.from_json(queue.to_json().replace('"id"', '"new": 1, "id"')))
