@@ -6,12 +6,15 @@ Changes go through the real `openstack` client. Looking and waiting use the APIs
 import functools
 import json
 import logging
+import math
 import os
+import re
 import subprocess
 import time
 import unittest
 import uuid
 from pathlib import Path
+from unittest import mock
 
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -34,6 +37,15 @@ CLOUD_LISTS = {
     "volumes": ("cinder", "volumes/detail"),
     "secrets": ("barbican", "v1/secrets?limit=100"),
 }
+UNDO = {"kill": "start", "pause": "resume", "off": "on", "cut": "on", "freeze": "thaw"}
+SECONDS_AFTER_A_FAILURE = 180
+
+# LabTest lowers this limit on every wait after a test has failed.
+longest_wait = math.inf
+# The action that restores each stopped service and server, by its command and its name.
+stopped = {}
+# The clusters that a class could not delete, by the name of the class.
+undeleted = {}
 
 # oslotest would keep, and stestr print, every request that a test makes.
 for noisy in ("keystoneauth", "stevedore", "urllib3"):
@@ -61,7 +73,7 @@ def session(account=None):
 
 
 def attempt(*command, timeout=300, input="", **options):
-    words = list(map(str, command))
+    words, timeout = list(map(str, command)), min(timeout, longest_wait)
     return subprocess.run(
         words, capture_output=True, text=True, timeout=timeout, input=input, check=False, **options
     )
@@ -82,6 +94,7 @@ def openstack(*arguments):
 
 def eventually(what, probe, seconds=90):
     """Returns the first true result. A failed assertion counts as not yet."""
+    seconds = min(seconds, longest_wait)
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -336,11 +349,31 @@ def on(server, script, call=run, **options):
 
 
 def power(server, switch):
-    run(LAB, "power", server, switch)
+    _control("power", server, switch)
 
 
 def service(name, action):
-    run(LAB, "service", name, action)
+    _control("service", name, action)
+
+
+def _control(command, name, action):
+    if action in UNDO:
+        stopped[command, name] = UNDO[action]
+    run(LAB, command, name, action)
+    if stopped.get((command, name)) == action:
+        del stopped[command, name]
+
+
+def restore_lab():
+    """Starts the services, and then the servers, that tests have stopped."""
+    for command, name in sorted(stopped, reverse=True):
+        # A server may have been deleted since it was stopped.
+        call = run if command == "service" else attempt
+        call(LAB, command, name, stopped.pop((command, name)))
+
+
+def short_waits():
+    return mock.patch(f"{__name__}.longest_wait", SECONDS_AFTER_A_FAILURE)
 
 
 def address(server, kind="fixed"):
@@ -353,10 +386,32 @@ def magnum_log():
 
 
 class LabTest(base.BaseTestCase):
-    """Tests that share a cluster are numbered, and run in that order."""
+    """Tests that share a cluster are numbered, and run in that order.
+
+    After a test fails, the lab is restored and the later tests of its class run with short waits.
+    A later test that fails too, or cannot start, is skipped with the name of the first failure.
+    """
 
     # A class whose clusters cannot fit in the default quotas takes accounts.LARGE.
     account = accounts.MEMBER
+
+    def __init_subclass__(cls, **options):
+        """Defers an error of setUpClass to setUp, so that every test of the class is reported."""
+        super().__init_subclass__(**options)
+        set_up = cls.setUpClass.__func__
+
+        def set_up_class(running):
+            if running is not cls:
+                return set_up(running)
+            cls.clusters = []
+            # While there is an obstacle, which is an exception, no test of the class can start.
+            cls.failed_test = cls.failed_clean_up = cls.obstacle = None
+            try:
+                set_up(cls)
+            except Exception as error:  # noqa: BLE001 (setUp raises it)
+                cls.obstacle = error
+
+        cls.setUpClass = classmethod(set_up_class)
 
     @classmethod
     def setUpClass(cls):
@@ -364,8 +419,53 @@ class LabTest(base.BaseTestCase):
         if "LAB_REGISTRY" not in os.environ:
             raise cannot_run("These tests need the lab: run them with tools/test.")
         os.environ["OS_PROJECT_NAME"] = cls.account.project
-        cls.clusters = []
-        cls.addClassCleanup(delete_all, cls.clusters)
+        cls.addClassCleanup(cls._clean_up)
+        for name, clusters in undeleted.items():
+            # Set first, because Magnum may not answer after a failed clean-up.
+            cls.failed_clean_up = f"The clean-up of {name}"
+            if any(cluster.show() for cluster in clusters):
+                break
+            cls.failed_clean_up = None
+
+    @classmethod
+    def _clean_up(cls):
+        undeleted[cls.__name__] = cls.clusters
+        restore_lab()
+        delete_all(cls.clusters)
+        del undeleted[cls.__name__]
+
+    def setUp(self):
+        super().setUp()
+        errors = []
+        self.addOnException(lambda exc_info: errors.append(exc_info[1]))
+        self.addCleanup(self._contain, errors)
+        if self.obstacle:
+            raise self.obstacle
+        if self.failed_test:
+            self.enterContext(short_waits())
+
+    def _contain(self, errors):
+        """Runs after the test's own clean-ups. testtools reports the last exception raised."""
+        cls, earlier = type(self), self.failed_test or self.failed_clean_up
+        if all(isinstance(error, unittest.SkipTest) for error in errors):
+            return
+        if not cls.obstacle:
+            cls._recover()
+        if earlier:
+            self.skipTest(f"{earlier} failed earlier. This test then met: {errors[0]!r:.300}")
+        if cls.clusters or cls.obstacle or re.match(r"test_\d", self._testMethodName):
+            cls.failed_test = self._testMethodName
+
+    @classmethod
+    def _recover(cls):
+        try:
+            with short_waits():
+                restore_lab()
+                for cluster in cls.clusters:
+                    if cluster.show():
+                        cluster.settle()
+        except Exception as error:  # noqa: BLE001 (setUp raises it)
+            cls.obstacle = error
 
     @classmethod
     def create(cls, *arguments, **options):
