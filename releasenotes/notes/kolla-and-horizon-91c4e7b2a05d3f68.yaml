@@ -5,12 +5,12 @@ features:
     ``[drivers] openstack_ca_file`` is too large for user data.
   - |
     ``k8s-containerized check`` and ``tools/install-in-containers`` name any enabled Magnum driver
-    that cannot start, as magnum-cluster-api's cannot on a fresh Kolla cloud. ``check`` also names
-    mistyped sections and options, and ``$NAME`` in a value.
+    that cannot start, such as those of magnum-cluster-api on a new Kolla cloud. ``check`` also
+    names mistyped sections and options, and ``$NAME`` in a value.
   - |
     Horizon's ``api_master_lb_allowed_cidrs`` is another name for ``master_lb_allowed_cidrs``. The
-    Cluster API drivers' labels are known by name, and turning off a feature that the driver lacks
-    raises no warning.
+    driver recognizes the labels of the Cluster API drivers. Turning off a feature that the driver
+    lacks gives no warning.
 upgrade:
   - |
     A new cluster that has floating IPs and no load balancer ignores its own
@@ -18,10 +18,10 @@ upgrade:
     master's floating IP. For a private address, put the label on the template. Existing clusters
     keep their address.
   - |
-    ``oidc_enabled=false`` turns OpenID Connect off. An existing cluster that has both that label and
-    the login keeps the login, with a warning at each upgrade. A bad value or a near miss of the
-    label is refused only in a new request, and not where a cluster already has it.
+    ``oidc_enabled=false`` turns OpenID Connect off. An existing cluster that has both that label
+    and the login keeps the login, with a warning at each upgrade. The driver refuses a bad value or
+    a misspelling of the label only in a new request, and not if a cluster already has it.
 fixes:
   - |
-    The nodes' CA file is parsed. Certificates that lost their line breaks reach nodes in the usual
-    form, and a damaged file is refused.
+    The driver parses the nodes' CA file. It restores missing line breaks in the certificates, and
+    refuses a damaged file.
