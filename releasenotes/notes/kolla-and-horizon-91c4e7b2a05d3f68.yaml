@@ -19,7 +19,7 @@ upgrade:
     keep their address.
   - |
     ``oidc_enabled=false`` turns OpenID Connect off. An existing cluster that has both that label
-    and the login keeps the login, with a warning at each upgrade. The driver refuses a bad value or
+    and the login keeps the login. The driver refuses a bad value or
     a misspelling of the label only in a new request, and not if a cluster already has it.
 fixes:
   - |
