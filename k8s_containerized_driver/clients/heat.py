@@ -29,6 +29,10 @@ class Unanswered(DriverError):
     """Heat failed or did not answer, and may still have done what it was asked."""
 
 
+class Unconfirmed(DriverError):
+    """Heat has not shown the effect of a write that it did not answer, and may still show it."""
+
+
 @dataclass(frozen=True)
 class StackState:
     id: str
@@ -118,7 +122,7 @@ class Heat:
                 if (found := self.get(name_or_id)) and ours.items() <= found.parameters.items():
                     return found
             clock.sleep(POLL_SECONDS)
-        raise DriverError(
+        raise Unconfirmed(
             f"{str(error).rstrip('.')}. Heat did not show the change within {LATE_SECONDS} s, "
             "though it may still make it. Ask again."
         ) from None

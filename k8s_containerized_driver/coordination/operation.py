@@ -106,7 +106,7 @@ class Operation:
             stored.queue = stored.queue.change(self.request.id, sent=True, **self._notes())
             # From here on, the result of an upgrade goes to the status and not to the client.
             if self.request.synchronous and self.request.groups:
-                stored.queue = stored.queue.change(self.request.id, synchronous=False)
+                stored.queue = stored.queue.made_asynchronous(self.request.id)
                 _show_in_progress(stored, self.request, {})
 
     def _has_turn(self) -> bool:

@@ -120,6 +120,11 @@ class Queue:
         )
         return Queue(changed, self.serial + (fields.keys() != {"lease_end"}))
 
+    def made_asynchronous(self, request_id: str) -> Queue:
+        """Let the status show the request, in place of the results that it has shown before."""
+        kept = (each for each in self.requests if each.action == "DELETE" or not each.reported)
+        return Queue(tuple(kept), self.serial).change(request_id, synchronous=False)
+
     def reported(self, existing_groups: set[str]) -> Queue:
         """Return the queue once a final status has shown its results."""
         kept = (each for each in self.requests if existing_groups.issuperset(each.groups))

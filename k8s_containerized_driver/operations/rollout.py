@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from k8s_containerized_driver import clock, conf
 from k8s_containerized_driver.clients import magnum_api
-from k8s_containerized_driver.clients.heat import StackState
+from k8s_containerized_driver.clients.heat import StackState, Unconfirmed
 from k8s_containerized_driver.clients.inventory import Workers
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import Operation
@@ -53,11 +53,8 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
         definition = definitions.for_distro(spec.os_distro, conf.definitions())
         inputs = dataclasses.replace(inputs, definition=definition)
 
-    with contextlib.ExitStack() as on_failure:
+    try:
         if plan.login_name:
-            on_failure.enter_context(
-                logins.revoked_on_failure(cluster, inputs.owner, plan.login_name)
-            )
             made = logins.make(cloud, plan.spec.labels, plan.login_name)
             inputs = dataclasses.replace(inputs, logins=made)
         stack = rendering.render(plan, inputs)
@@ -66,6 +63,12 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
             heat.update(current, stack)
             return current.id
         return heat.create(stack, cluster.uuid)
+    except DriverError as error:
+        # A cluster that Heat may still create needs its logins, and its delete revokes them.
+        if plan.login_name and not (plan.servers and isinstance(error, Unconfirmed)):
+            with contextlib.suppress(DriverError):
+                logins.revoke(cluster, [inputs.owner], only=plan.login_name)
+        raise
 
 
 def tear_down(operation: Operation, plan: Teardown) -> None:

@@ -107,7 +107,8 @@ class Reader:
         )
         if row["role"] == "master":
             return masters
-        default_image = next(each["image_id"] for each in self.groups if each["is_default"])
+        # A group that was given no image got the template's, which the masters' row still has.
+        default_image = next(each["image_id"] for each in self.groups if each["role"] == "master")
         return dataclasses.replace(
             masters,
             node_labels=workers["labels"],

@@ -79,7 +79,7 @@ def of_group(seen: Observation, group: GroupSeen) -> Status:
         # Other groups are busy, and nothing has been asked of this one since its last status.
         return unchanged
 
-    is_explained = failures or any(each.warnings for each in seen.requests(group.uuid))
+    is_explained = failures or any(r.warnings and not r.reported for r in seen.requests(group.uuid))
     if group.count != group.record.count and not is_explained:
         if group.is_recent:
             return Status(action, "IN_PROGRESS")
@@ -109,7 +109,7 @@ def _of_cluster(seen: Observation, groups: Mapping[str, Status]) -> Status:
 
     warnings = [each.warnings for each in seen.requests()]
     running = [each.reason for each in groups.values() if each.state == "IN_PROGRESS"]
-    if running:
+    if running or seen.pending():
         progress = sorted(filter(None, running), key=lambda reason: reason == WAITING)[:1]
         failures = _failures(seen, seen.requests())[-MAX_FAILURES_SHOWN:]
         return Status(action, "IN_PROGRESS", _joined([*progress, *failures, *warnings]))

@@ -14,6 +14,7 @@ from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGr
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.queue import Queue
 from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
+from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 from k8s_containerized_driver.status import failures, progress
 from k8s_containerized_driver.status.observation import GroupSeen, Observation, StackSeen
@@ -31,7 +32,9 @@ def observe(
     now: datetime.datetime,
 ) -> Observation:
     """`cluster`, `groups` and `queue` are as the database had them at the time `now`."""
-    age = now - max(each.updated_at or each.created_at for each in groups or [cluster])
+    # The health check keeps touching the cluster's row, so that row counts only without requests.
+    changes = [each.lease_end for each in queue.requests] or [_changed_at(cluster).timestamp()]
+    age = datetime.timedelta(seconds=now.timestamp() - max(changes))
     seen = Observation(
         status=cluster.status,
         queue=queue,
@@ -55,6 +58,11 @@ def observe(
         return dataclasses.replace(seen, error=str(error), error_is_lasting=is_lasting)
 
 
+def _changed_at(row: Cluster | NodeGroup) -> datetime.datetime:
+    changed: datetime.datetime = row.updated_at or row.created_at
+    return changed
+
+
 def _from_row(row: NodeGroup, now: datetime.datetime) -> GroupSeen:
     return GroupSeen(
         uuid=row.uuid,
@@ -63,7 +71,7 @@ def _from_row(row: NodeGroup, now: datetime.datetime) -> GroupSeen:
         status=row.status,
         reason=row.status_reason,
         count=row.node_count,
-        is_recent=now - (row.updated_at or row.created_at) < ARRIVAL,
+        is_recent=now - _changed_at(row) < ARRIVAL,
         has_stack_id=bool(row.stack_id),
     )
 
@@ -80,7 +88,9 @@ def _for_delete(heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation) -> 
 
 
 def _for_groups(heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation) -> Observation:
-    is_busy = bool(seen.pending()) or not all(each.has_ended for each in stacks.by_name.values())
+    of_groups = filter(None, (stacks.of_group(each.uuid) for each in seen.groups))
+    upgrades = (each for each in stacks.of_kind(names.UPGRADE) if each.action != "DELETE")
+    is_busy = bool(seen.pending()) or not all(each.has_ended for each in (*of_groups, *upgrades))
     groups = [_of_group(heat, cloud, stacks, seen, each, is_busy) for each in seen.groups]
     return dataclasses.replace(
         seen, groups=groups, main=_summary(stacks.main) if stacks.main else None

@@ -14,7 +14,9 @@ from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
 from k8s_containerized_driver.coordination import store
-from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.spec import labels_and_taints, releases
+from k8s_containerized_driver.spec.record import GroupRecord
 from k8s_containerized_driver.status.decide import Decision, Status, decide
 from k8s_containerized_driver.status.observation import GroupSeen, Observation
 from k8s_containerized_driver.status.observe import observe
@@ -131,18 +133,28 @@ def _write_group(cluster: Cluster, row: NodeGroup, group: GroupSeen, status: Sta
         )
         if group.addresses or status.state == "COMPLETE":
             _assign(row, node_addresses=list(group.addresses))
-        if status.state == "FAILED" and record.role != "master":
-            # A failed update has left its labels and taints in Magnum, and not on the Nodes.
-            for name, value in magnum_api.labels_and_taints(row).items():
-                if (value or None) != (getattr(record, name) or None):
-                    row[name] = getattr(record, name)
-        # OpenTofu replaces a further node group whose image_id differs from its configuration.
-        if record.is_default:
-            _assign(row, image_id=settings.image)
         if record.role == "master":
             _write_masters(cluster, group, settings.template, settings.kube_tag)
+        else:
+            _restore_labels_and_taints(row, record)
+            # OpenTofu would replace a further node group whose image_id had changed.
+            if record.is_default:
+                _assign(row, image_id=settings.image)
     if row.obj_what_changed():
         row.save()
+
+
+def _restore_labels_and_taints(row: NodeGroup, record: GroupRecord) -> None:
+    """A failed update leaves its node labels and taints in Magnum's row, and not in the record."""
+    shown, has = magnum_api.labels_and_taints(row), record.as_spec()
+    with contextlib.suppress(Refused):
+        labels = labels_and_taints.labels(shown.get("node_labels"))
+        if (labels, labels_and_taints.taints(shown.get("node_taints"))) == (
+            has.node_labels,
+            has.node_taints,
+        ):
+            return
+    _assign(row, **{name: getattr(record, name) for name in shown})
 
 
 def _write_masters(cluster: Cluster, group: GroupSeen, template: str, kube_tag: str) -> None:

@@ -61,6 +61,13 @@ class Results(base.BaseTestCase):
         self.assertTrue(queue.reported({"a"}).add(request(synchronous=True), 0).get(refused.id))
         self.assertIsNone(queue.reported({"a"}).add(request("a"), 0).get(refused.id))
 
+    def test_an_upgrade_that_reaches_heat_clears_the_results_that_were_reported(self):
+        queue = queued(request("a", finished=True, warnings="old")).reported({"a"})
+        queue = queue.add(upgrade := request("a", synchronous=True), 0).made_asynchronous(
+            upgrade.id
+        )
+        self.assertEqual([(upgrade.id, False)], [(r.id, r.synchronous) for r in queue.requests])
+
     def test_the_fullest_queue_fits_its_column(self):
         queue, names = Queue(), ["n" * 70] * 100
         for _ in range(20):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from keystoneauth1 import exceptions
 
@@ -18,7 +18,7 @@ from k8s_containerized_driver.clients.calls import calling
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.magnum_api import Cluster
 from k8s_containerized_driver.clients.stacks import Stacks
-from k8s_containerized_driver.errors import DriverError, Refused, RolesNotAssigned
+from k8s_containerized_driver.errors import Refused, RolesNotAssigned
 from k8s_containerized_driver.rendering.node.cloud_config import Login, Logins
 from k8s_containerized_driver.spec import addons, names
 from k8s_containerized_driver.spec.labels import Labels
@@ -69,16 +69,6 @@ def make(cloud: Cloud, labels: Labels, name: str) -> Logins:
             _application_credential(cloud, name) if addons.need_credential(labels) else None,
             _user(cloud, name) if labels.auto_scaling_enabled else None,
         )
-
-
-@contextlib.contextmanager
-def revoked_on_failure(cluster: Cluster, owner: str, name: str) -> Iterator[None]:
-    try:
-        yield
-    except DriverError:
-        with contextlib.suppress(DriverError):
-            revoke(cluster, [owner], only=name)
-        raise
 
 
 def revoke(cluster: Cluster, owners: Iterable[str], keep: str = "", only: str = "") -> None:
