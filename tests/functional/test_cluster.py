@@ -86,6 +86,14 @@ class Cluster(ExportsChecks, HostChecks, WorkerChecks, h.LabTest):
                 (said.returncode, said.stderr),
             )
 
+    def test_03_settings_shows_the_labels_that_the_nodes_run_with(self):
+        shown = json.loads(h.run("k8s-containerized", "settings", self.cluster.uuid))
+        counts = {name: group["count"] for name, group in shown.items()}
+        self.assertEqual({"default-master": 1, "default-worker": 2}, counts)
+        for group in shown.values():
+            self.assertEqual(images.KUBE_TAG, group["labels"]["kube_tag"])
+            self.assertIn(ISSUER, group["labels"]["kubeapi_options"])
+
     def test_04_every_service_is_a_system_container_under_runc(self):
         for node in (self.master, *self.workers):
             listed = json.loads(h.on(node, "system-container list --json"))

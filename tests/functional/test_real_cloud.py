@@ -81,14 +81,14 @@ class Quotas(CloudTest):
         cluster.expect("CREATE_COMPLETE")
         before = h.inventory()
         reason = cluster.resize(11, expect="UPDATE_FAILED")["status_reason"]
-        self.assertHolds(reason, "for instances: the limit is 10,", "needs 10.")
-        h.eventually("the old count", lambda: cluster.show()["node_count"] == 1)
+        self.assertHolds(reason, "11 nodes failed.", "for instances: the limit is 10,", "needs 10.")
+        self.assertEqual(1, cluster.show()["node_count"])
 
         command = ("nodegroup", "create", cluster.uuid, "more", "--node-count=9")
         cluster.change(*command, expect="UPDATE_FAILED")
         h.eventually("the refusal", lambda: cluster.group("more")["status"] == "CREATE_FAILED")
         self.assertHolds(cluster.group("more")["status_reason"], "for instances", "needs 9.")
-        h.eventually("the lock to go", lambda: h.inventory() == before)
+        self.assertEqual(before, h.inventory())
 
     def test_a_member_reads_neutrons_quotas(self):
         network, project = sdk(accounts.ADMIN).network, h.session().get_project_id()
@@ -222,7 +222,7 @@ class Requests(CloudTest):
         admin.patch(cluster.url, json=patch, headers=headers)
         h.eventually("the update to end", lambda: cluster.show()["status"] == "UPDATE_COMPLETE")
         shown = cluster.show()
-        self.assertHolds(shown["status_reason"], "update to 3 nodes was refused", "own project")
+        self.assertHolds(shown["status_reason"], "The update was refused.", "own project")
         self.assertEqual((1, servers), (shown["node_count"], cluster.server_ids()))
 
         admin.delete(cluster.url)

@@ -57,8 +57,9 @@ class Resizes(h.LabTest):
 
     def test_01_an_unknown_entry_removes_nothing(self):
         shown = self.cluster.resize(5, "0", "no-such", expect="UPDATE_FAILED")
-        self.assertHolds(shown["status_reason"], "'no-such'", "nothing was removed")
-        h.eventually("the old count", lambda: self.cluster.show()["node_count"] == 7)
+        failed = "The resize of default-worker to 5 nodes failed."
+        self.assertHolds(shown["status_reason"], failed, "'no-such'", "nothing was removed")
+        self.assertEqual(7, self.cluster.show()["node_count"])
         self.assertEqual(list(range(7)), self.indexes())
 
     def test_02_nodes_are_named_by_id_name_address_or_index(self):

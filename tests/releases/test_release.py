@@ -38,8 +38,8 @@ class Release(h.LabTest):
         self.assertRuns(images.PREVIOUS_KUBE_TAG, 1)
 
     def test_3_upgrade(self):
-        before = self.cluster.server_ids()
-        self.cluster.upgrade("k8s")
+        before, labels = self.cluster.server_ids(), self.cluster.show()["labels"]
+        self.assertEqual(labels, self.cluster.upgrade("k8s")["labels"])
         self.assertRuns(images.KUBE_TAG, 1)
         self.assertEqual(before, self.cluster.server_ids())
         said = h.attempt(

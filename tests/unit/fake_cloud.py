@@ -57,6 +57,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "text/html" if is_page else "application/json")
         self.send_header("Content-Length", str(len(content)))
+        self.send_header("X-Subject-Token", "token")
         self.end_headers()
         self.wfile.write(content)
 

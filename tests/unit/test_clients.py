@@ -5,13 +5,17 @@ import logging
 import weakref
 from unittest import mock
 
+from oslo_config import fixture as config
+
 from k8s_containerized_driver import conf
 from k8s_containerized_driver.cli.preflight import host_images
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
 from k8s_containerized_driver.operations.support import load_balancers, networks
 from k8s_containerized_driver.spec import cluster
 from tests.unit import samples
+from tests.unit.fake_clock import FakeClock
 from tests.unit.fake_cloud import PROJECT, CloudTest
 
 NEUTRON, OCTAVIA = "/network/v2.0", "/octavia/v2.0/lbaas"
@@ -126,10 +130,13 @@ class LoadBalancers(CloudTest):
         addresses = record("brought", None), record("made", f"Floating IP for {mark}")
         self.listing(f"{NEUTRON}/floatingips", "floatingips", *addresses)
         self.answers[f"DELETE {OCTAVIA}/loadbalancers/lb"] = (409, {})
-        with mock.patch.object(load_balancers, "time") as clock:
-            clock.monotonic.side_effect = [0, 1000]
-            said = self.refusal(DriverError, load_balancers.delete, self.cloud, self.CLUSTER)
-        self.assertIn(f"lb of this cluster's, which is {status}", said)
+        # The time runs out after the first attempt.
+        self.useFixture(FakeClock())
+        self.useFixture(config.Config(magnum_api.CONF)).config(
+            group="cluster", pre_delete_lb_timeout=-1
+        )
+        said = self.refusal(DriverError, load_balancers.delete, self.cloud, self.CLUSTER)
+        self.assertIn(f"lb of this cluster, which is {status}", said)
         return [each for each in self.requests if each[0].startswith("DELETE")]
 
     def test_only_what_the_controller_made_is_deleted(self):

@@ -1,16 +1,20 @@
 """Templates and labels stay within what Heat, Neutron and Octavia's providers accept."""
 
+import dataclasses
 import json
 from unittest import mock
 
 from oslotest import base
 
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import handover, outcomes, resize, status
-from k8s_containerized_driver.rendering import records
-from k8s_containerized_driver.rendering.stacks import firewall, group_stack, ports
+from k8s_containerized_driver.operations import resize, rollout, update
+from k8s_containerized_driver.rendering.stacks import firewall, member_list, ports
 from k8s_containerized_driver.spec import label_parsing, octavia_providers
-from tests.unit import samples
+from k8s_containerized_driver.status import decide, report
+from k8s_containerized_driver.status.observation import GroupSeen, Observation, StackSeen
+from tests.unit import planning, samples
+from tests.unit.fake_database import FakeDatabase
 
 ALLOWED = {"master_lb_allowed_cidrs": "10.0.0.0/24,192.0.2.0/24"}
 
@@ -87,42 +91,44 @@ class Timeouts(base.BaseTestCase):
         error = self.assertRaises(Refused, samples.spec, timeout_minutes=721)
         self.assertIn("at most 720", str(error))
 
-    @mock.patch.object(resize.magnum_api, "authorities", lambda *_: samples.authorities())
-    @mock.patch.object(resize.describe, "with_image", lambda _, spec: spec)
-    @mock.patch.object(resize.describe, "definition", lambda _: samples.DEFINITION)
+    @mock.patch.object(rollout.quotas, "fit_workers", lambda _, spec, *__: spec)
     def test_the_time_for_a_drain_does_not_take_a_replacement_past_heats_limit(self):
-        change = group_stack.Change(records.GroupState(1, 1), [], {}, {}, drain=True, sync=True)
-        for asked, given in ((60, 66), (720, 720)):
-            spec, existing = samples.spec(timeout_minutes=asked), mock.Mock(listed={})
-            (new,) = resize._with_newborn(mock.Mock(), spec, change, range(1), existing).members
+        operation, stack = mock.Mock(), planning.created()
+        operation.cloud.token.username = "demo"
+        operation.cloud.glance.bootable.return_value = mock.Mock(id="image", os_distro="")
+        change = resize.Change(2, {"test-0123abcd-node-0"})
+        for asked, given in ((60, 67), (720, 720)):
+            plan = planning.resize_plan(planning.record(timeout_minutes=asked), change)
+            spec = rollout._fit_servers(operation, plan, plan.servers, stack, mock.Mock())
+            files = planning.rendered(dataclasses.replace(plan, spec=spec), stack).files
+            _, new = member_list.parse(files[member_list.FILE])
             self.assertEqual(given * 60, new.properties["timeout"])
 
 
 class AnAdminsUpdate(base.BaseTestCase):
-    @mock.patch.object(resize.handover, "Request")
-    def test_it_leaves_the_count_and_a_complete_cluster_that_says_why(self, request):
-        heat = request.return_value.heat
-        heat.get.return_value.parameters = samples.stack().parameters | {"format_version": "1"}
-        group = mock.Mock(node_count=9, status="CREATE_COMPLETE", role="worker")
-        cluster = mock.Mock(project_id="tenant", default_ng_worker=group)
-        resize.update(mock.Mock(project_id="admin"), cluster)
-        self.assertEqual(2, group.node_count)
-        self.assertEqual(["get"], [call[0] for call in heat.method_calls])
+    @mock.patch.object(magnum_api, "session")
+    def test_it_calls_no_service_and_leaves_a_complete_cluster_that_says_why(self, session):
+        record = planning.record()
+        group = mock.Mock(uuid=planning.WORKERS, node_count=9, status="CREATE_COMPLETE")
+        cluster = mock.Mock(uuid=record.cluster.uuid, project_id="tenant", status="CREATE_COMPLETE")
+        cluster.default_ng_worker, cluster.nodegroups = group, [group]
+        database = self.useFixture(FakeDatabase(cluster))
+        update.update(mock.Mock(project_id="admin"), cluster)
+        session.assert_not_called()
 
-        found = {group.uuid: outcomes.Outcome(group.status, group.status_reason)}
-        shown = status._overall(cluster, "UPDATE", [group], found)
-        self.assertEqual("UPDATE_COMPLETE", shown.status)
-        self.assertRegex(shown.reason, "update to 9 nodes was refused.*own project")
-
-    @mock.patch.object(handover, "magnum_api")
-    @mock.patch.object(handover, "Heat", mock.Mock())
-    def test_a_later_request_for_another_group_clears_the_note(self, magnum_api):
-        noted, failed, other = groups = [
-            mock.Mock(status=state, status_reason="Because.")
-            for state in ("CREATE_COMPLETE", "UPDATE_FAILED", "UPDATE_COMPLETE")
+        stack = StackSeen("id", "CREATE", "COMPLETE")
+        seen = {"has_stack_id": True, "is_recent": True, "stack": stack, "addresses": []}
+        groups = [
+            GroupSeen(each.uuid, each.name, True, status, None, count, record=each, **seen)
+            for each, status, count in (
+                (record.masters, "CREATE_COMPLETE", 1),
+                (record.default_workers, "UPDATE_IN_PROGRESS", 9),
+            )
         ]
-        magnum_api.stored_group.side_effect = lambda _, group: group
-        with handover.Request(mock.Mock(), mock.Mock(nodegroups=groups), [other]).announced():
-            self.assertTrue(handover.is_waiting(other))
-        self.assertEqual((None, "Because."), (noted.status_reason, failed.status_reason))
-        noted.save.assert_called_once_with()
+        shown = decide.decide(Observation(cluster.status, database.queue(), 0, groups, main=stack))
+        self.assertEqual("UPDATE_COMPLETE", shown.cluster.name)
+        self.assertRegex(shown.cluster.reason, "update was refused.*own project")
+
+        row = mock.MagicMock()
+        report._write_group(cluster, row, groups[1], shown.groups[group.uuid])
+        row.__setitem__.assert_any_call("node_count", 2)

@@ -8,17 +8,13 @@ import time
 
 from oslotest import base
 
-from k8s_containerized_driver.rendering import assets, records
+from k8s_containerized_driver.operations import resize, rotate_credential, upgrade
+from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.node import roles
-from k8s_containerized_driver.rendering.stacks import (
-    credential_stack,
-    group_stack,
-    node_template,
-    upgrade_stack,
-)
+from k8s_containerized_driver.rendering.stacks import node_template
 from k8s_containerized_driver.spec import cluster, releases
 from lab import layout
-from tests.unit import samples
+from tests.unit import planning, samples
 from tests.unit.fragment_base import FragmentTest
 
 LIB = layout.CHECKOUT / "fragments/lib"
@@ -97,7 +93,7 @@ class Signals(FragmentTest):
         script = 'sleep() { SECONDS=$((SECONDS + $1 * SPEED)); }; trap "echo \\$SECONDS" EXIT'
         self.cloud.outages += [401] * 100
         for valid, speed, expected in (
-            (credential_stack.VALID_SECONDS, 10, range(300, 700)),
+            (rotate_credential.VALID_SECONDS, 10, range(300, 700)),
             (cluster.MAX_TIMEOUT_MINUTES * 60, 1000, range(43200, 80000)),
         ):
             self.set(report_by=int(time.time()) + valid)
@@ -314,14 +310,16 @@ class Deadlines(base.BaseTestCase):
             self.assertNotRegex(assets.fragment(f"steps/{step}.sh"), r"wait_until \d", step)
 
     def test_only_checks_and_undo_have_such_a_wait_in_a_resize_or_an_upgrade(self):
-        for step in (*group_stack.STEPS, *upgrade_stack.NODE, *upgrade_stack.ADD_ONS):
+        scaled = planning.record({"auto_scaling_enabled": "true"})
+        drain, restart, sync = planning.resize_plan(scaled, resize.Change(1)).jobs
+        for step in (*drain.steps, *restart.steps, *sync.steps, *upgrade.NODE, *upgrade.ADD_ONS):
             self.assertNotRegex(assets.fragment(f"steps/{step}.sh"), r"wait_until \d", step)
 
     def test_a_resize_waits_ten_minutes_for_a_lone_master(self):
-        for names, expected in (("a", 660), ("abc", 240), ("", None)):
-            masters = dict.fromkeys(names, "id")
-            change = group_stack.Change(records.GroupState(0, 0), [], {}, masters, False, True)
-            stack = group_stack.changed(samples.spec(), {"resources": {"kube_minions": {}}}, change)
+        for count, down, expected in ((1, [], 660), (3, [], 240), (1, [0], None)):
+            masters = planning.members("master", count, down=down)
+            plan = planning.resize_plan(planning.record(), resize.Change(1), masters=masters)
+            stack = planning.rendered(plan, planning.created())
             resources = json.loads(stack.template)["resources"]
             waits = [
                 r["properties"]["timeout"] for n, r in resources.items() if n.endswith("_sync")

@@ -33,7 +33,7 @@ class Health(base.BaseTestCase):
         nodes = [node("a"), node("b", **{health.EXPIRY: "<b>"}), node("c", **{health.EXPIRY: soon})]
         calm, alarmed = health.certificates(nodes[:2], others), health.certificates(nodes, others)
         self.assertEqual((True, False), (calm.good, alarmed.good))
-        self.assertIn(f"one on c, at {soon[:10]}", alarmed.text)
+        self.assertIn(f"a certificate on c, at {soon[:10]}", alarmed.text)
 
     @mock.patch.object(kubernetes_api, "TIMEOUT_SECONDS", 0.1)
     def test_an_api_that_takes_the_call_and_never_answers_is_unreachable(self):

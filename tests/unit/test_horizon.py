@@ -12,7 +12,8 @@ from magnum.api.controllers.v1 import cluster_template as template_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations.support import describe
 from k8s_containerized_driver.rendering.stacks import cluster_stack
-from k8s_containerized_driver.spec import label_parsing, labels
+from k8s_containerized_driver.spec import label_parsing
+from k8s_containerized_driver.spec.record import Settings
 from tests.unit import horizon_forms, samples
 from tests.unit.test_magnum import WithOptions
 
@@ -36,7 +37,7 @@ def template(**fields):
     return made
 
 
-def described(parent, has_octavia=True, **fields):
+def spec_and_labels(parent, has_octavia=True, **fields):
     request = horizon_forms.cluster_request(parent.as_dict(), "mine", **fields)
     inherited = {"cluster_template": parent, "floating_ip_enabled": parent.floating_ip_enabled}
     cluster = received(cluster_api.Cluster, objects.Cluster, request, **inherited)
@@ -59,6 +60,15 @@ def described(parent, has_octavia=True, **fields):
         return describe.new_cluster(cloud, cluster, cluster.create_timeout)
 
 
+def described(parent, **fields):
+    return spec_and_labels(parent, **fields)[0]
+
+
+def recorded(parent, **fields):
+    spec, given = spec_and_labels(parent, **fields)
+    return Settings.of(0, parent.uuid, "image", given, spec.labels)
+
+
 def source_of_api_address(spec):
     stack = cluster_stack.render(spec, samples.DEFINITION, samples.authorities(), samples.NOW)
     addresses = samples.load(stack.template)["resources"]["addresses"]["properties"]["value"]
@@ -73,9 +83,9 @@ class ClusterForm(WithOptions):
 
     def test_the_stack_does_not_record_the_hidden_field(self):
         # Later operations read this record, so an older cluster keeps its private address.
-        self.assertEqual(
-            "", labels.fixed(described(template()).labels)["master_lb_floating_ip_enabled"]
-        )
+        settings = recorded(template())
+        self.assertEqual("", settings.effective_labels["master_lb_floating_ip_enabled"])
+        self.assertNotIn("master_lb_floating_ip_enabled", settings.labels)
 
     def test_a_load_balancer_is_as_public_as_the_form_shows(self):
         balanced, public = template(master_lb_enabled=True), {"master_lb_floating_ip_enabled": True}
@@ -111,7 +121,7 @@ class ClusterForm(WithOptions):
         typed = {"api_master_lb_allowed_cidrs": "192.0.2.0/24, 198.51.100.7/32"}
         allowed = described(parent, labels=typed).labels.master_lb_allowed_cidrs
         self.assertEqual(["192.0.2.0/24", "198.51.100.7/32"], list(map(str, allowed)))
-        stored = label_parsing.pinned(parent.labels | typed, parent.labels, "v1.34.3")
+        stored = recorded(parent, labels=typed).labels
         self.assertEqual(allowed, label_parsing.parse(stored).labels.master_lb_allowed_cidrs)
 
     def test_the_autoscalers_numbers_arrive(self):

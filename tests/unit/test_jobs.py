@@ -4,17 +4,21 @@ import json
 import subprocess
 import time
 
+from k8s_containerized_driver.operations import upgrade
 from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node import bundle, roles
-from k8s_containerized_driver.rendering.stacks import upgrade_stack
 from tests.unit.fragment_base import FragmentTest
 
 HEADER = 'source "$(dirname "$0")/../lib/common.sh"\n'
+STEPS = (
+    *(*upgrade.CHECK_MASTER, *upgrade.CONTROL_PLANE),
+    *(*upgrade.NODE, *upgrade.UNDO, *upgrade.ADD_ONS),
+)
 
 
 class Jobs(FragmentTest):
     def job(self, steps, undo=(), age=0, reports=()):
-        files = bundle.scripts(upgrade_stack.STEPS, roles.MASTER)
+        files = bundle.scripts(STEPS, roles.MASTER)
         own = {"good": "echo good >>$STATE/ran", "bad": "fail it broke"}
         files |= {f"fragments/steps/{name}.sh": HEADER + text for name, text in own.items()}
         files["settings.json"] = (self.bundle / "settings.json").read_text()

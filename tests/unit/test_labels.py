@@ -183,14 +183,9 @@ class Sources(base.BaseTestCase):
         self.assertTrue(label_parsing.parse(login | {"oidc_enabled": "yes"}).labels.oidc_issuer_url)
         self.assertIn("no effect", parse("oidc_enabled=true").warnings[0])
 
-    def test_a_label_that_an_older_driver_ignored_strands_no_cluster(self):
+    def test_a_bad_value_that_an_older_driver_took_strands_no_cluster(self):
         login = {"oidc_issuer_url": "https://issuer.example", "oidc_client_id": "k8s"}
-        for name, text in (
-            ("oidc_enable", "true"),
-            ("oidc_enabled", "enabled"),
-            ("oidc_enabled", "true,false"),
-            ("note", "a,oidc_enabled=true"),
-        ):
+        for name, text in (("oidc_enabled", "enabled"), ("oidc_enabled", "true,false")):
             has = login | {name: text}
             parsed = label_parsing.parse(has, stored=has)
             self.assertEqual(label_parsing.parse(login).labels, parsed.labels)

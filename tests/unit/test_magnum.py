@@ -2,7 +2,9 @@
 
 import inspect
 import types
+from unittest import mock
 
+import fixtures
 from magnum import objects
 from magnum.common import exception
 from oslo_config import fixture
@@ -13,6 +15,8 @@ from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.spec import template_fields
+from tests.unit import samples
+from tests.unit.fake_database import FakeDatabase
 
 RECORD_KEEPING = {"id", "uuid", "project_id", "user_id", "created_at", "updated_at"}
 
@@ -48,25 +52,49 @@ class Contract(WithOptions):
             sorted(set(objects.ClusterTemplate.fields) - RECORD_KEEPING), sorted(known)
         )
 
-    def test_errors_become_those_that_cross_rpc(self):
-        for ours, theirs in (
-            (Refused, exception.NotSupported),
-            (DriverError, exception.MagnumException),
-        ):
-
-            @magnum_api.errors_for_magnum()
-            def operation(kind=ours):
-                raise kind("100%(x)s")
-
-            self.assertEqual("100%(x)s", str(self.assertRaises(theirs, operation)))
-
-    def test_a_group_has_marks_only_where_the_release_has_them(self):
-        marks = {"node_labels": {"a": "b"}} if "node_labels" in objects.NodeGroup.fields else {}
-        self.assertEqual(marks, magnum_api.node_marks(objects.NodeGroup(None, **marks)))
+    def test_a_group_has_labels_and_taints_only_where_the_release_has_them(self):
+        own = {"node_labels": {"a": "b"}} if "node_labels" in objects.NodeGroup.fields else {}
+        self.assertEqual(own, magnum_api.labels_and_taints(objects.NodeGroup(None, **own)))
 
     def test_magnums_defaults_for_volumes_apply(self):
         self.set(group="cinder", default_boot_volume_size=30)
-        self.assertEqual({"boot_volume_size": "30"}, magnum_api.volume_defaults())
+        self.assertEqual({"boot_volume_size": "30"}, magnum_api.label_defaults())
+
+
+class AWaitingClient(WithOptions):
+    """Only Magnum's exceptions cross RPC, and the client shows one only up to its first dot."""
+
+    def told(self, error):
+        """Return what the client of an upgrade is told if the driver meets that error."""
+        cluster, group = mock.Mock(uuid=samples.spec().uuid), mock.Mock(uuid="g", is_default=False)
+        cluster.nodegroups = [group]
+        self.useFixture(FakeDatabase(cluster))
+        self.useFixture(fixtures.FakeLogger())
+        self.useFixture(fixtures.MockPatchObject(magnum_api, "session", side_effect=error))
+        arguments = (mock.Mock(), cluster, mock.Mock(), 1, group)
+        upgrade = driver.Driver().upgrade_cluster
+        said = str(self.assertRaises(exception.NotSupported, upgrade, *arguments))
+        cluster.save.assert_not_called()
+        return said
+
+    def test_every_error_crosses_rpc_and_spares_the_clusters_status(self):
+        for kind in (Refused, DriverError):
+            self.assertEqual("100%(x)s.", self.told(kind("100%(x)s.")))
+        self.assertRegex(self.told(KeyError("secret")), "^The driver had an internal error[.] ")
+
+    def test_the_first_sentence_is_plain_ascii_with_no_dot_inside(self):
+        for refusal, wanted in (
+            ("No route to 10.0.0.1.", "No route to 10(dot)0(dot)0(dot)1."),
+            ("It is v1.33. Use v1.34. Or v1.35.", "It is v1(dot)33. Use v1.34. Or v1.35."),
+            ("It has no dot", "It has no dot."),
+        ):
+            self.assertEqual(wanted, self.told(Refused(refusal)))
+
+    def test_the_client_shows_the_cause_of_a_refused_label(self):
+        for text in ("v1.34", "v1\N{ONE DOT LEADER}34.3"):
+            said = self.told(self.assertRaises(Refused, samples.spec, {"kube_tag": text}))
+            self.assertTrue(said.isascii(), said)
+            self.assertIn("expected a full version", said.partition(".")[0])
 
 
 class Endpoints(WithOptions):

@@ -32,30 +32,28 @@ class Removals(base.BaseTestCase):
     def test_the_lost_go_and_then_the_down_the_joining_and_the_newest(self):
         members = [member(0, down=True), member(1, lost=True), member(2, joining=True)]
         members += [member(3), member(4), member(5)]
-        self.assertEqual(
-            [3, 5, 2, 0], [m.index for m in membership.remaining(members, {"c-node-4"})]
-        )
+        for count in range(6):
+            kept = membership.choose(members, count, {"c-node-4"}, ())
+            self.assertEqual([3, 5, 2, 0][:count], [each.index for each in kept])
 
     @samples.seeded(50)
     @given(st.permutations(range(8)), st.integers(1, 5), st.randoms())
     def test_shrinks_in_any_order_remove_only_the_named(self, order, requests, random):
         asked = [(7 - number, f"c-node-{order[number]}") for number in range(requests)]
-        last = asked[-1][0]
         random.shuffle(asked)
-        # A waiting request's removal is known to whichever has its turn.
         members = [member(index) for index in range(8)]
-        for count, _ in asked:
-            remaining = membership.remaining(members, {name for _, name in asked})
-            members = remaining[: membership.size(last, count, len(remaining))]
-        self.assertEqual(sorted(order[requests:]), [each.index for each in members])
+        for count, name in asked:
+            members = membership.choose(members, count, {name}, [each for _, each in asked])
+        self.assertEqual(sorted(order[requests:]), sorted(each.index for each in members))
 
-    def test_an_overtaken_request_does_not_shrink_for_the_later_one(self):
-        self.assertEqual(3, membership.size(last_asked=2, asked=3, remaining=3))
-        self.assertEqual(3, membership.size(last_asked=2, asked=9, remaining=3))
-        self.assertEqual(5, membership.size(last_asked=5, asked=1, remaining=3))
+    def test_a_node_that_another_request_names_stays_while_the_count_has_room(self):
+        members = [member(0), member(1), member(2)]
+        for count, kept in ((3, {0, 1, 2}), (2, {1, 2})):
+            found = membership.choose(members, count, (), ["ID-A0"])
+            self.assertEqual(kept, {each.index for each in found})
 
 
-class Marks(base.BaseTestCase):
+class LabelsAndTaints(base.BaseTestCase):
     def test_spaces_make_no_difference(self):
         self.assertEqual(
             {"a.io/b": "c", "d": ""}, labels_and_taints.labels({" a.io/b": "c\n", "d": None})

@@ -4,16 +4,13 @@ import dataclasses
 import json
 import shlex
 import types
-from unittest import mock
 
 from hypothesis import given
 from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import upgrade
-from k8s_containerized_driver.operations.support import describe
-from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.operations.resize import Change
 from k8s_containerized_driver.rendering.node.services import (
     kube_apiserver,
     kube_controller_manager,
@@ -21,17 +18,18 @@ from k8s_containerized_driver.rendering.node.services import (
     kube_scheduler,
     kubelet,
 )
-from k8s_containerized_driver.rendering.stacks import firewall, upgrade_stack
+from k8s_containerized_driver.rendering.stacks import firewall
 from k8s_containerized_driver.spec import (
     admission,
     label_parsing,
     labels,
     labels_and_taints,
     releases,
-    upgrade_rules,
 )
 from k8s_containerized_driver.spec.options import checks, flags
-from tests.unit import samples
+from k8s_containerized_driver.spec.record import Settings
+from tests.unit import planning, samples
+from tests.unit.test_plan_upgrade import plan as upgrade_plan
 
 API, CONTROLLERS, SCHEDULER, KUBELET, PROXY = checks.RULES
 SERVICES = {
@@ -51,6 +49,15 @@ def arguments(label, text, **others):
 
 def values(label, text, name, **others):
     return flags.read(arguments(label, text, **others)).values(name)
+
+
+def running(own, **changes):
+    """Return the record of a cluster whose labels a more lenient driver accepted."""
+    record = planning.record(**changes)
+    parsed = label_parsing.parse(own, in_use=labels.DECLARED).labels
+    settings = Settings.of(0, "old", "image", own, parsed)
+    groups = record.groups.values()
+    return record.with_groups(*(dataclasses.replace(each, settings=settings) for each in groups))
 
 
 class OptionsTest(base.BaseTestCase):
@@ -280,11 +287,8 @@ class LeaderElection(base.BaseTestCase):
         samples.stack({SCHEDULER: "--leader-elect=false --leader-elect"}, masters=3)
 
     def test_a_running_cluster_is_upgraded_with_a_warning(self):
-        spec = samples.spec({CONTROLLERS: "--leader-elect=false"}, masters=3)
-        result = records.Upgraded("v1.34.3", "image", {})
-        plan = upgrade_stack.Plan(dict.fromkeys("abc", "id"), {}, 1, "v1.34.3", result)
-        stack = upgrade_stack.render("u", spec, "CA", plan)
-        self.assertIn("--leader-elect", stack.parameters["warnings"])
+        own = {"kube_tag": "v1.34.3", CONTROLLERS: "--leader-elect=false"}
+        self.assertIn("--leader-elect", *upgrade_plan(running(own, masters=3), own, own).warnings)
 
 
 class AdmissionPlugins(OptionsTest):
@@ -336,52 +340,32 @@ class AdmissionPlugins(OptionsTest):
 
 
 class ExistingClusters(base.BaseTestCase):
-    """Through the operations' own functions, with plain objects in place of Magnum's."""
+    """Through the plans of a resize and of an upgrade."""
 
     OLD = types.MappingProxyType({"kube_tag": "v1.34.3", KUBELET: "--root-dir=/mnt/kubelet --"})
 
-    def setUp(self):
-        super().setUp()
-        self.main = types.SimpleNamespace(
-            parameters={name: str(value) for name, value in samples.stack().parameters.items()}
-        )
-        for name, result in (("_label_defaults", {}), ("_site", samples.site())):
-            patch = mock.patch.object(describe, name, return_value=result)
-            patch.start()
-            self.addCleanup(patch.stop)
-
-    def cluster(self, own, template, masters=None):
-        return mock.Mock(
-            uuid="0123abcd",
-            labels=dict(own),
-            cluster_template=self.template(template),
-            default_ng_master=mock.Mock(labels=dict(masters or own)),
-            coe_version=own["kube_tag"],
-            nodegroups=[],
-            create_timeout=60,
-        )
-
-    def template(self, given):
-        return mock.Mock(labels=dict(given), as_dict=lambda: {"network_driver": "flannel"})
-
-    def target(self, own, old, new, masters=None):
-        cluster = self.cluster(own, old, masters)
-        return upgrade._of_cluster(cluster, self.main, self.template(new))
+    def target(self, own, old, new):
+        return upgrade_plan(running(own), old, new)
 
     def refusal(self, *arguments):
         return str(self.assertRaises(Refused, self.target, *arguments))
 
-    def test_a_resize_makes_workers_like_the_others_and_warns(self):
-        with mock.patch.object(describe, "_group", return_value=samples.spec().masters):
-            cluster = self.cluster(self.OLD, self.OLD)
-            spec = describe.running_cluster(None, cluster, self.main, mock.Mock(), self.OLD)
+    def test_a_resize_makes_workers_like_the_others(self):
+        spec = planning.resize_plan(running(self.OLD), Change(3)).spec
         self.assertIn("--root-dir=/mnt/kubelet", kubelet.describe_worker(spec).command)
-        self.assertIn("--root-dir", " ".join(spec.warnings))
 
-    def test_an_upgrade_needs_only_the_new_template_to_be_valid(self):
+    def test_an_upgrade_drops_a_refused_flag_or_keeps_it_with_a_warning(self):
         clean = {"kube_tag": "v1.34.3"}
-        self.assertEqual(clean, self.target(self.OLD, self.OLD, clean).labels)
-        self.assertEqual(self.OLD, self.target(self.OLD, clean, clean).labels)
+        dropped, kept = (self.target(self.OLD, old, clean) for old in (self.OLD, clean))
+        self.assertEqual(clean, dropped.record.masters.settings.labels)
+        self.assertEqual(self.OLD, kept.record.masters.settings.labels)
+        self.assertIn("--root-dir", " ".join(kept.warnings))
+
+    def test_an_upgrade_cannot_bring_in_a_refused_flag(self):
+        clean = {"kube_tag": "v1.34.3"}
+        self.assertIn(KUBELET, self.refusal(clean, clean, self.OLD))
+
+    def test_an_upgrade_needs_the_new_template_to_be_valid(self):
         self.assertIn(KUBELET, self.refusal(self.OLD, self.OLD, self.OLD))
 
     def test_an_upgrade_is_refused_if_the_new_version_lacks_a_plugin(self):
@@ -394,9 +378,14 @@ class ExistingClusters(base.BaseTestCase):
             self.assertIn(name, self.refusal(plain, plain, plain | {API: f"{name}={value}"}))
         self.target(plain, plain, plain | {API: "--service-node-port-range=30000-30100"})
         moved = plain | {API: "--service-node-port-range=20000-20100"}
-        self.assertIn("security group", *self.target(moved, moved, plain).warnings)
+        self.assertIn("security group", " ".join(self.target(moved, moved, plain).warnings))
 
     def test_etcd_is_judged_by_the_masters_record_and_not_by_todays_default(self):
         own, new = {"kube_tag": "v1.34.3"}, {"kube_tag": "v1.35.0"}
-        self.assertIn("patch 32", self.refusal(own, own, new, own | {"etcd_tag": "3.5.24-0"}))
-        self.target(own, own, new, upgrade_rules.masters_labels(own, labels.Labels()))
+        made = running(own)
+        has = made.masters.settings
+        effective = has.effective_labels | {"etcd_tag": "3.5.24-0"}
+        settings = dataclasses.replace(has, effective_labels=effective)
+        older = made.with_groups(dataclasses.replace(made.masters, settings=settings))
+        self.assertIn("patch 32", str(self.assertRaises(Refused, upgrade_plan, older, own, new)))
+        self.assertEqual("v1.35.0", upgrade_plan(made, own, new).spec.labels.kube_tag)

@@ -3,15 +3,14 @@ import uuid
 from oslotest import base
 
 from k8s_containerized_driver.clients.heat import Event, Resource, StackState
-from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.status import progress
 from tests.unit import samples
 
 WAIT = "OS::Heat::WaitCondition"
 
 
-def stack(name, parameters=None):
-    fields = ("CREATE", "IN_PROGRESS", "", samples.NOW, 60, parameters or {})
+def stack(name):
+    fields = ("CREATE", "IN_PROGRESS", "", samples.NOW, 60)
     return StackState(str(uuid.uuid4()), name, *fields)
 
 
@@ -43,17 +42,16 @@ class CountingHeat:
 
 
 class Progress(base.BaseTestCase):
-    def create(self, workers):
-        state = records.as_parameters(records.GroupState(workers, workers))
-        root, minions = stack("c", {"format_version": "1", **state}), stack("c-minions")
+    def create(self):
+        root, minions = stack("c"), stack("c-minions")
         heat = CountingHeat([Resource("kube_minions", "", minions.id, "", "")], minions)
         return heat, root, minions
 
     def test_a_create_counts_nodes_and_names_what_is_awaited(self):
-        heat, root, minions = self.create(12)
+        heat, root, minions = self.create()
         heat.tell(root, "IN_PROGRESS", "c", "router")
         self.assertEqual(
-            "0 of 13 nodes are ready. Waiting for router.", progress.of_create(heat, root)
+            "0 of 13 nodes are ready. Waiting for router.", progress.of_create(heat, root, 12)
         )
         heat.tell(root, "COMPLETE", "router")
         heat.tell(root, "IN_PROGRESS", "kube_minions", "kube_master_0")
@@ -61,19 +59,19 @@ class Progress(base.BaseTestCase):
         heat.tell(minions, "COMPLETE", "0")
         self.assertEqual(
             "1 of 13 nodes are ready. Waiting for c-master-0, c-node-2, c-node-10.",
-            progress.of_create(heat, root),
+            progress.of_create(heat, root, 12),
         )
 
     def test_a_look_costs_the_same_at_any_size(self):
         costs = []
         for workers in (3, 100):
-            heat, root, minions = self.create(workers)
+            heat, root, minions = self.create()
             heat.tell(root, "IN_PROGRESS", "kube_minions")
             heat.tell(minions, "IN_PROGRESS", *map(str, range(workers)))
-            progress.of_create(heat, root)
+            progress.of_create(heat, root, workers)
             heat.rows_given = 0
             heat.tell(minions, "COMPLETE", "1")
-            self.assertIn(f"1 of {workers + 1} nodes", progress.of_create(heat, root))
+            self.assertIn(f"1 of {workers + 1} nodes", progress.of_create(heat, root, workers))
             costs.append(heat.rows_given)
         self.assertEqual([3, 3], costs)
 
@@ -96,6 +94,6 @@ class Progress(base.BaseTestCase):
         heat.tell(upgrade, "COMPLETE", "workers_0")
         heat.tell(upgrade, "IN_PROGRESS", "workers_1")
         self.assertEqual(
-            "Upgrading: 1 of 2 nodes and 2 of 3 stages are done. At work: b.",
+            "Upgrading: 1 of 2 nodes and 2 of 3 stages are done. In progress: b.",
             progress.of_upgrade(heat, upgrade),
         )

@@ -8,16 +8,17 @@ from unittest import mock
 from magnum import objects
 from oslotest import base
 
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import create, resize
+from k8s_containerized_driver.operations import create, resize, rollout
 from k8s_containerized_driver.operations.support import describe, quotas
-from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.rendering.stacks import group_stack, member_list, usage
 from k8s_containerized_driver.spec import cluster
 from k8s_containerized_driver.spec.quotas import Flavor
 from lab import layout
-from tests.unit import samples
+from tests.unit import planning, samples
 from tests.unit.fake_cloud import PROJECT, CloudTest
+from tests.unit.fake_database import FakeDatabase
 
 FLAVORS = {"big": Flavor(4, 8192), "small": Flavor(1, 2048)}
 VOLUMES = {"boot_volume_size": "20", "etcd_volume_size": "5", "etcd_volume_type": "fast"}
@@ -60,14 +61,15 @@ def counted(text, files, flavor=None):
     return found
 
 
-def newborn(spec, indexes):
-    authority = samples.authorities().kubernetes
-    return member_list.new_members(spec, samples.DEFINITION, authority, indexes, samples.NOW)
+def field(row, name):
+    """Magnum's objects also give their fields by subscript."""
+    return getattr(row, name)
 
 
 def in_server_group(spec, count):
-    members = newborn(spec, range(50, 50 + count)).members
-    return [each.properties.get("in_server_group", True) for each in members]
+    authority, indexes = samples.authorities().kubernetes, range(50, 50 + count)
+    added = member_list.new_members(spec, samples.DEFINITION, authority, indexes, samples.NOW)
+    return [each.properties.get("in_server_group", True) for each in added.members]
 
 
 class Usage(base.BaseTestCase):
@@ -94,7 +96,7 @@ class Usage(base.BaseTestCase):
 
     def test_a_node_groups_needs_are_those_of_its_templates(self):
         spec = samples.spec(VOLUMES | {"boot_volume_type": "slow"}, workers=3)
-        stack = group_stack.new(spec, newborn(spec, range(3)), {}, records.GroupState.of(spec))
+        stack = group_stack.new(spec, samples.DEFINITION, samples.authorities(), samples.NOW, {})
         self.assertCounts(usage.of_group(spec, FLAVORS), stack)
 
     def test_the_manuals_table_has_every_quota_and_its_example_is_true(self):
@@ -218,11 +220,14 @@ class Fit(CloudTest):
         self.assertIn("shrink first", said)
 
     def test_only_the_autoscalers_resize_goes_to_heat_without_room(self):
-        spec, stack = samples.spec(), samples.stack()
-        arguments = (mock.Mock(cloud=self.cloud), spec, stack, mock.Mock(server_group_id="group"))
-        self.assertRaises(Refused, resize._within_quotas, *arguments, 10, False)
-        self.cloud.token["user"]["name"] = f"k8s-containerized-{spec.uuid}-0000"
-        self.assertEqual(2, resize._within_quotas(*arguments, 10, False).server_group_room)
+        image = {"id": "image", "status": "active", "os_distro": "k8s-containerized"}
+        self.answers["GET /image/v2/images/image"] = image
+        plan = planning.resize_plan(planning.record(), resize.Change(12))
+        operation, workers = mock.Mock(cloud=self.cloud), mock.Mock(server_group_id="group")
+        arguments = (operation, plan, plan.servers, samples.stack(), workers)
+        self.assertIn("for instances", self.refusal(Refused, rollout._fit_servers, *arguments))
+        self.cloud.token["user"]["name"] = f"k8s-containerized-{plan.spec.uuid}-0000"
+        self.assertEqual(2, rollout._fit_servers(*arguments).server_group_room)
 
     def asked_for(self, workers):
         """Return a cluster as Magnum passes it, whose template has six DNS servers."""
@@ -238,9 +243,14 @@ class Fit(CloudTest):
             dns_nameserver=",".join(f"192.0.2.{number}" for number in range(1, 7)),
         )
         fields = {"image_id": "node", "flavor_id": "small", "role": "worker", "is_default": True}
-        master, worker = (mock.MagicMock(node_count=count, **fields) for count in (1, workers))
+        fields |= {"stack_id": None, "__getitem__": field}
+        master, worker = (
+            mock.MagicMock(uuid=uuid, node_count=count, **fields)
+            for uuid, count in ((planning.MASTERS, 1), (planning.WORKERS, workers))
+        )
         asked = mock.Mock(
-            **dict.fromkeys(("labels", "fixed_network", "fixed_subnet", "keypair")),
+            **dict.fromkeys(("labels", "fixed_network", "fixed_subnet", "keypair", "stack_id")),
+            __getitem__=field,
             uuid=samples.spec().uuid,
             project_id=PROJECT,
             cluster_template=template,
@@ -255,13 +265,19 @@ class Fit(CloudTest):
 
     def test_a_create_that_does_not_fit_only_reads(self):
         asked = self.asked_for(12)
-        with mock.patch.object(create.magnum_api, "session", return_value=self.session):
-            said = self.refusal(Refused, create.create_cluster, mock.Mock(), asked, None)
-        self.assertIn("instances: the limit is 10", said)
-        self.assertEqual({said}, {group.status_reason for group in asked.nodegroups})
+        database = self.useFixture(FakeDatabase(asked))
+        self.answers["GET /heat/stacks"] = {"stacks": []}
+        with (
+            mock.patch.object(magnum_api, "session", return_value=self.session),
+            mock.patch.object(magnum_api, "authorities"),
+        ):
+            create.create(mock.Mock(), asked, None)
+        (request,) = database.queue().requests
+        self.assertIn("instances: the limit is 10", request.failure)
+        self.assertEqual([group.uuid for group in asked.nodegroups], request.groups)
         self.assertEqual({"GET"}, {request.split()[0] for request, _ in self.requests})
 
     def test_a_new_subnet_gets_no_more_dns_servers_than_neutron_takes(self):
-        spec = describe.new_cluster(self.cloud, self.asked_for(1), None)
+        spec, _ = describe.new_cluster(self.cloud, self.asked_for(1), None)
         self.assertEqual(5, len(spec.network.dns_nameservers))
         self.assertIn("Only the template's first 5 DNS servers are used.", spec.warnings)

@@ -9,15 +9,14 @@ from hypothesis import strategies as st
 from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.rendering import records
+from k8s_containerized_driver.operations.resize import Change
 from k8s_containerized_driver.rendering.node import bundle, roles
 from k8s_containerized_driver.rendering.stacks import (
-    group_stack,
     member_list,
     node_template,
 )
 from k8s_containerized_driver.spec import cluster
-from tests.unit import samples
+from tests.unit import planning, samples
 from tests.unit.samples import load, unpack
 
 HEAT_REQUEST_LIMIT, HEAT_TEMPLATE_LIMIT = 1048576, 524288
@@ -106,14 +105,9 @@ class Templates(base.BaseTestCase):
             return sum(1 + inside.get(name, 0) for name in types)
 
         def jobs(masters):
-            servers = {f"m{number}": "id" for number in range(masters)}
-            every_job = {"drain": True, "sync": True, "restart_autoscaler": True}
-            change = group_stack.Change(records.GroupState(0, 0), [], {}, servers, **every_job)
-            bare = {"resources": {"kube_minions": {}}}
-            return (
-                len(load(group_stack.changed(samples.spec(), bare, change).template)["resources"])
-                - 1
-            )
+            scaled = planning.record({"auto_scaling_enabled": "true"}, masters=masters)
+            stack = planning.rendered(planning.resize_plan(scaled, Change(1)), planning.created())
+            return sum(name.startswith("job_") for name in planning.template(stack)["resources"])
 
         volumes = {"boot_volume_size": "20", "etcd_volume_size": "5"}
         for masters, most, labels, options in (

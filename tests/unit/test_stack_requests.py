@@ -5,11 +5,10 @@ from unittest import mock
 
 from k8s_containerized_driver.clients import heat
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations import handover
 from k8s_containerized_driver.operations.support import logins, trusts
-from k8s_containerized_driver.rendering import records
 from k8s_containerized_driver.rendering.stacks.stack import Stack
 from tests.unit import samples
+from tests.unit.fake_clock import FakeClock
 from tests.unit.fake_cloud import CloudTest
 
 MADE = {
@@ -18,28 +17,60 @@ MADE = {
     "stack_status": "CREATE_IN_PROGRESS",
     "creation_time": "2026-12-01T00:00:00Z",
 }
+MINE = {"revision_1": "mine"}
+REQUEST = Stack("test", 1, "{}", parameters=MINE | {"record": "{}"})
 
 
-class Creating(CloudTest):
+def shown(**parameters):
+    return {"stack": MADE | {"parameters": parameters | {"other": "a"}}}
+
+
+class HeatTest(CloudTest):
+    def setUp(self):
+        super().setUp()
+        self.heat = heat.Heat(self.session, "public", None)
+        self.clock = self.useFixture(FakeClock())
+
+    def show(self, name_or_id, *answers):
+        """Give each of the answers in turn, and then repeat the last."""
+        each = itertools.chain(answers, itertools.repeat(answers[-1]))
+        self.answers[f"GET /heat/stacks/{name_or_id}"] = lambda _: next(each)
+
+    def writes(self):
+        return [request for request, _ in self.requests if not request.startswith("GET")]
+
+
+class Creating(HeatTest):
     def create(self, status, **error):
         self.answers["POST /heat/stacks"] = (status, {"error": error})
-        with mock.patch.object(heat, "time") as clock:
-            clock.monotonic.side_effect = itertools.count(step=5)
-            return heat.Heat(self.session).create(Stack("test", 1, "{}"), "uuid")
+        return self.heat.create(REQUEST, "uuid")
 
     def test_a_stack_that_appears_after_a_5xx_is_the_clusters(self):
         for status in (500, 503, 504):
-            answers = iter([(404, {}), (502, {}), {"stack": MADE}])
-            self.answers["GET /heat/stacks/test"] = lambda _, answers=answers: next(answers)
+            self.show("test", (404, {}), (502, {}), shown(**MINE))
             self.assertEqual("made", self.create(status))
+        self.assertEqual(3 * 2 * heat.POLL_SECONDS, self.clock.seconds)
+        self.assertEqual(["POST /heat/stacks"] * 3, self.writes())
 
-    def test_one_that_does_not_appear_is_an_error(self):
+    def test_a_proxys_error_page_counts_as_a_5xx(self):
+        self.answers["POST /heat/stacks"] = (504, b"<h1>Gateway Timeout</h1>")
+        self.show("test", (503, b"<h1>Service Unavailable</h1>"), shown(**MINE))
+        self.assertEqual("made", self.heat.create(REQUEST, "uuid"))
+
+    def test_one_that_does_not_appear_within_a_minute_is_an_error(self):
         said = self.refusal(DriverError, self.create, 500)
-        self.assertRegex(said, "^Heat could not create the stack test: .* No such stack appeared")
+        self.assertRegex(said, "^Heat could not create the stack test: .* did not show the change")
+        self.assertEqual(60, self.clock.seconds)
+
+    def test_a_stack_that_another_request_made_is_not_taken(self):
+        for parameters in ({"revision_1": "theirs"}, {}):
+            self.show("test", shown(**parameters))
+            self.assertIn("did not show", self.refusal(DriverError, self.create, 504))
 
     def test_a_refusal_is_not_followed_by_a_search(self):
-        self.answers["GET /heat/stacks/test"] = {"stack": MADE}
-        self.assertNotIn("appeared", self.refusal(DriverError, self.create, 409))
+        self.show("test", shown(**MINE))
+        self.assertNotIn("did not show", self.refusal(DriverError, self.create, 409))
+        self.assertEqual([("POST /heat/stacks", {})], self.requests)
 
     def test_roles_that_keystone_cannot_delegate_are_explained(self):
         message = "Missing required credential: roles {'role_names': ['heat_stack_owner']}"
@@ -50,43 +81,38 @@ class Creating(CloudTest):
             self.assertIn(part, str(error))
 
 
-class Unanswered(CloudTest):
-    def setUp(self):
-        super().setUp()
-        self.heat = heat.Heat(self.session)
-        patch = mock.patch.object(heat, "time")
-        patch.start().monotonic.side_effect = itertools.count(step=5)
-        self.addCleanup(patch.stop)
-
-    def update(self, status, *counts):
-        """Ask for five workers, while Heat shows each of the counts in turn."""
-
-        def state(count):
-            return records.as_parameters(records.GroupState(count, count))
-
-        shown = itertools.chain(counts, itertools.repeat(counts[-1]))
+class Updating(HeatTest):
+    def update(self, status, *answers):
         self.answers["PATCH /heat/stacks/test/made"] = (status, {})
-        self.answers["GET /heat/stacks/made"] = lambda _: {
-            "stack": MADE | {"parameters": state(next(shown)) | {"other": "a"}}
-        }
-        current = mock.Mock(id="made", path="test/made")
-        self.heat.update(current, Stack("test", 1, "{}", parameters=state(5)))
+        self.show("made", *answers)
+        self.heat.update(mock.Mock(id="made", path="test/made"), REQUEST)
 
-    def test_an_update_that_heat_takes_after_a_5xx_succeeds(self):
+    def test_an_update_that_heat_takes_after_a_5xx_succeeds_and_is_sent_once(self):
         for status in (500, 504):
-            self.update(status, 2, 2, 5)
+            self.update(status, shown(revision_0="earlier"), (503, {}), shown(**MINE))
+        self.assertEqual(2 * 2 * heat.POLL_SECONDS, self.clock.seconds)
+        self.assertEqual(["PATCH /heat/stacks/test/made"] * 2, self.writes())
 
-    def test_an_update_that_heat_never_takes_or_refuses_is_an_error(self):
-        self.assertIn("did not change", self.refusal(DriverError, self.update, 504, 2))
-        self.assertNotIn("did not change", self.refusal(DriverError, self.update, 400, 5))
+    def test_an_update_that_heat_never_shows_is_an_error_after_a_minute(self):
+        for answer in (shown(revision_0="earlier"), shown(revision_1="theirs"), (503, {})):
+            self.clock.seconds = 0
+            said = self.refusal(DriverError, self.update, 504, answer)
+            self.assertRegex(said, "^Heat could not update .* it may still make it")
+            self.assertEqual(60, self.clock.seconds)
 
-    def test_a_lock_that_appears_after_a_5xx_is_held_only_by_the_request_that_made_it(self):
-        lock = Stack("test", 1, handover.LOCK, parameters={"holder": "mine"})
-        self.assertEqual(set(lock.parameters), set(samples.load(lock.template)["parameters"]))
-        self.answers["POST /heat/stacks"] = (504, {})
-        for shown, held in (({"holder": "mine"}, "made"), ({"holder": "theirs"}, None), ({}, None)):
-            self.answers["GET /heat/stacks/test"] = {"stack": MADE | {"parameters": shown}}
-            self.assertEqual(held, self.heat.create_unless_taken(lock, "uuid"))
+    def test_a_refused_update_is_an_error_at_once(self):
+        self.assertNotIn("did not show", self.refusal(DriverError, self.update, 400, shown(**MINE)))
+        self.assertEqual(0, self.clock.seconds)
+
+
+class Reading(HeatTest):
+    def test_a_5xx_is_an_error_at_once_and_never_a_missing_stack(self):
+        for answer in ((500, {}), (503, b"<h1>Service Unavailable</h1>")):
+            self.answers["GET /heat/stacks"] = self.answers["GET /heat/stacks/made"] = answer
+            self.assertRaises(heat.Unanswered, self.heat.get, "made")
+            self.assertRaises(heat.Unanswered, self.heat.of_cluster, "uuid", "project")
+        self.assertIsNone(self.heat.get("absent"))
+        self.assertEqual(0, self.clock.seconds)
 
 
 class Logins(CloudTest):
