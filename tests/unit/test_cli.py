@@ -11,6 +11,7 @@ from oslotest import base
 from k8s_containerized_driver import cli
 from k8s_containerized_driver.spec import labels
 from lab import layout
+from tests.unit import samples
 
 
 class Commands(base.BaseTestCase):
@@ -40,6 +41,14 @@ class Commands(base.BaseTestCase):
             self.assertTrue(
                 (self.directory / f"{role}.user-data").read_text().startswith("#cloud-config\n")
             )
+
+    def test_the_rendered_environment_gives_the_parameters_that_the_template_declares(self):
+        self.render()
+        declared, given = (
+            set(samples.load((self.directory / name).read_text())["parameters"])
+            for name in ("kubecluster.yaml", "environment.yaml")
+        )
+        self.assertEqual(declared, given)
 
     def test_a_refusal_is_one_line_and_writes_nothing(self):
         for arguments, word in (

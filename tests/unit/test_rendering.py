@@ -49,7 +49,7 @@ class Templates(base.BaseTestCase):
         self.assertEqual("subnet-id", stack.parameters["subnet"])
 
     def test_the_parameters_given_are_those_declared(self):
-        stack = samples.stack()
+        stack = planning.created()
         self.assertEqual(set(load(stack.template)["parameters"]), set(stack.parameters))
 
     def test_a_volumes_zone_is_left_to_cinder(self):
