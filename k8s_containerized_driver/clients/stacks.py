@@ -40,7 +40,7 @@ class Stacks:
         # read before them.
         listed.sort(key=lambda each: names.UPGRADE not in each.name)
         # The list is empty for a caller whom Heat does not show the project.
-        stored = [row["stack_id"] for row in groups if row["stack_id"]]
+        stored = [row["stack_id"] for row in (cluster, *groups) if row["stack_id"]]
         found = {each: heat.get(each) for each in dict.fromkeys([*(s.id for s in listed), *stored])}
         return cls(
             cluster,

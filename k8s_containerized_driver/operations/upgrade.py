@@ -142,7 +142,9 @@ def _settings_of_cluster(record: Record, target: Target, newest: str) -> tuple[S
     if not names_version and old["uuid"] == new["uuid"]:
         given["kube_tag"] = has.kube_tag
     rules.check_fixed_labels(has, given)
-    parsed = label_parsing.parse_running(given, has.effective_labels, target.defaults, has.labels)
+    parsed = label_parsing.parse_running(
+        given, has.effective_labels, target.defaults, has.labels, new["labels"]
+    )
     before, after = labels.read_all(has.effective_labels), parsed.labels
     warnings += [*notes, *parsed.warnings, *rules.check_api_server(before, after)]
     if after.kube_tag != has.kube_tag:

@@ -124,12 +124,18 @@ def parse_running(
     effective: Mapping[str, str],
     defaults: Mapping[str, str],
     stored: Mapping[str, str],
+    template: Mapping[str, str] | None = None,
 ) -> Parsed:
-    """Parse the labels of a running cluster, whose fixed labels keep their `effective` values."""
+    """Parse the labels of a running cluster, whose fixed labels keep their `effective` values.
+
+    A value that the cluster has `stored` gets a warning in place of a refusal, unless the new
+    `template` asks for it again.
+    """
     fixed = {name: effective.get(name, "") for name, each in DECLARED.items() if each.fixed}
     defaults = {name: text for name, text in defaults.items() if name not in fixed}
     labels = {**given, **fixed}
-    kept = {name for name in DECLARED if name in fixed or stored.get(name) == labels.get(name)}
+    asked = {name for name, text in tidy(template or {}).items() if labels.get(name) == text}
+    kept = {name for name in DECLARED.keys() - asked if stored.get(name) == labels.get(name)}
     return parse(labels, None, defaults, kept, {**stored, **fixed})
 
 

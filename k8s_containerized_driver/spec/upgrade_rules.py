@@ -45,6 +45,9 @@ def merged_labels(
         if name != "kube_tag" and (name in new or old.get(name) != text)
     }
     found |= {n: text for n, text in new.items() if n == "kube_tag" or old.get(n) != text}
+    # A template that adds an OpenID Connect issuer also decides whether that login is on.
+    if "oidc_enabled" in new and not has.effective_labels.get("oidc_issuer_url"):
+        found.setdefault("oidc_enabled", new["oidc_enabled"])
     emptied = tidy({name: "-" for name, text in new_template.items() if not tidy({name: text})})
     found = {name: text for name, text in found.items() if name not in emptied}
     kept = {
