@@ -1,1 +1,1 @@
-"""What runs on nodes. Ships as k8s_containerized_driver.fragments."""
+"""The scripts that run on nodes, installed as k8s_containerized_driver.fragments."""

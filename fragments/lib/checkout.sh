@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Part of system-container: from an image to a staged checkout. Nothing here touches what runs.
+# Part of system-container: stages a checkout from an image. It never changes a running container.
 # It works on the caller's $name, $image, $exports, $given and $pull.
 
 CHECKOUTS=/var/lib/containers/atomic
@@ -17,7 +17,7 @@ WantedBy=multi-user.target'
 
 images() { containerd_ctl images "$@"; }
 
-# ctr, unlike other tools, does not complete a short name.
+# Prints an image's full name. Unlike other tools, ctr does not complete a short name.
 full_reference() {
     local reference=$1
     [[ $reference =~ ^[A-Za-z0-9][A-Za-z0-9_.:/@-]*$ ]] || die "'$reference' is not an image's name"
@@ -30,8 +30,8 @@ full_reference() {
 pull_image() {
     local said help option options=(--hosts-dir /etc/containerd/certs.d)
     help=$(images pull --help)
-    # Without these, containerd 2 pulls in its daemon, which does not read that directory,
-    # and asks for the manifest of every platform.
+    # Without these options, containerd 2 pulls in its daemon, which ignores --hosts-dir, and asks for the
+    # manifest of every platform.
     for option in --local --skip-metadata; do
         [[ $help != *"$option "* ]] || options+=("$option")
     done
@@ -39,7 +39,7 @@ pull_image() {
         die "cannot pull $image: $(tail --lines=1 <<<"${said/ctr: /}")"
 }
 
-# stage SLOT: makes $STAGE a checkout for that slot, all but its rootfs.
+# stage SLOT: prepares a checkout for that slot in $STAGE, except for its rootfs.
 stage() {
     [[ -z $pull ]] || pull_image
     digest=$(images list "name==\"$image\"" | awk 'NR == 2 {print $3}')
@@ -66,7 +66,7 @@ check_out_rootfs() {
     cp --archive --reflink=auto "$MOUNTED" "$STAGE/rootfs"
     chmod 755 "$STAGE/rootfs"
     link_iptables "$STAGE/rootfs"
-    # Before anything points at it, so that a power cut cannot leave half a checkout live.
+    # Sync before anything links to the checkout, so that a power cut cannot leave half of it live.
     sync --file-system "$STAGE"
 }
 
@@ -109,7 +109,8 @@ fill_templates() {
 
 has_service() { [[ $(jq .noContainerService <<<"$manifest") != true ]]; }
 
-# template_values DESTDIR UNIT_TEMPLATE. An image's defaults are read anew each time, so a new one applies.
+# template_values DESTDIR UNIT_TEMPLATE: prints the templates' values.
+# The image's defaults are read each time.
 template_values() {
     local uuid start="runc --systemd-cgroup run"
     uuid=$(jq --raw-output .values.UUID "$CHECKOUTS/$name/info" 2>/dev/null ||
@@ -134,7 +135,8 @@ directories_for_mounts() {
         if [[ ! -e $source ]]; then
             echo "d \"${source//%/%%}\" 0700"
         elif [[ -d $source && ! $source =~ ^/(proc|sys|dev) ]]; then
-            # It may be gone after a reboot. With no mode given, it is not changed.
+            # The directory may be gone after a reboot.
+            # The line has no mode, so an existing one is not changed.
             echo "d \"${source//%/%%}\""
         fi
     done

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What every step uses. Nothing here needs jq, so that a host without it can still report.
+# Functions for every step. Those that report a failure need no jq, because the host may lack it.
 set -euo pipefail
 export LC_ALL=C.UTF-8
 
@@ -16,7 +16,7 @@ source "$BUNDLE/fragments/lib/units.sh"
 set -o errtrace
 trap 'unexpected $?' ERR
 unexpected() {
-    # The command as written, so no value shows. After `fail` there is nothing to add.
+    # Print the command unexpanded, so that no secret shows. `fail` has already printed its own message.
     (($1 == FATAL || BASH_SUBSHELL)) || echo "\`${BASH_COMMAND%%$'\n'*}\` exited with $1" >&2
 }
 
@@ -25,15 +25,15 @@ fail() {
     exit "$FATAL"
 }
 
-# plain_field FILE KEY [BEFORE]: the first string or number with that key, escaped as it stands there.
-# Without BEFORE it is only for Heat's files, in which no user chooses a key.
+# plain_field FILE KEY [BEFORE]: prints the first string or number with that key, without unescaping it.
+# Without BEFORE, use it only on Heat's files, in which no user chooses a key.
 plain_field() {
     local pattern="${3:-}\"$2\": *(\"((\\\\.|[^\"\\\\])*)\"|([a-z0-9]+))"
     [[ $(<"$1") =~ $pattern ]] || fail "$1 has no $2"
     echo "${BASH_REMATCH[2]}${BASH_REMATCH[4]}"
 }
 
-# Users' text, such as a node label, is nested in the file. Only a setting has the first line's indent.
+# Prints a top-level setting. It matches the indent, because a nested key may be a user's node label.
 setting() {
     local first
     { read -r && IFS= read -r first; } <"$BUNDLE/settings.json"
@@ -68,10 +68,10 @@ seconds_left() {
     echo $((left > 30 ? left : 30))
 }
 
-# For work that is no part of the operation that brought this bundle.
+# Sets a new deadline, for work outside the operation that brought this bundle.
 allow_seconds() { export REPORT_BY=$((EPOCHSECONDS + $1)); }
 
-# wait_until SECONDS WHAT COMMAND...: fails with what the command last said.
+# wait_until SECONDS WHAT COMMAND...: retries the command until it succeeds, or fails with its last output.
 # SECONDS may be `deadline`, to wait for as long as the operation's timeout allows.
 wait_until() {
     local left limit said='' status pause took start=$SECONDS
@@ -87,22 +87,23 @@ wait_until() {
             exit "$FATAL"
         fi
         [[ ! -s ${ANOTHER_FAILED:-} ]] || exit "$FATAL"
-        # Another probe as slow as this one must end in time to name the root cause.
+        # Give up early if another probe as slow as this one would leave no time to find the root cause.
         ((SECONDS - start < limit && SECONDS - start + (took < 30 ? took : 30) < left)) ||
             fail "$(root_cause)waited $((SECONDS - start)) s for $2: $(tail --lines=2 <<<"${said:-no answer}")"
-        # A registry or a master that is in trouble is asked less and less often.
+        # Back off, to spare a registry or a master that is overloaded.
         pause=$(((SECONDS - start) / 20))
         sleep "$((pause < 10 ? pause : 10)).3"
     done
 }
 
-# note_wait [TEXT]: leaves what run-steps reports if it has to kill the step.
+# note_wait [TEXT]: saves the text that run-steps reports if it has to kill the step.
 note_wait() { printf %s "${1:-}" >"${WAIT_NOTE:-/dev/null}" || true; }
 
-# What to say before the subject of a wait that has run out. lib/kubernetes.sh replaces this.
+# Prints the likely cause of a wait's timeout. lib/kubernetes.sh overrides this.
 root_cause() { :; }
 
-# in_parallel FUNCTION ITEM...: fails if any call does, once all have ended. The others stop waiting then.
+# in_parallel FUNCTION ITEM...: calls the function for all items at once.
+# One failure ends the others' waits.
 in_parallel() {
     local item pid pids=() status=0 ANOTHER_FAILED
     ANOTHER_FAILED=$(mktemp)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# Talking to etcd, and running the programs in its image. For masters.
+# Calls etcd, and runs the programs in its image. Only masters use this library.
 
 ETCD_CHECKOUT=/var/lib/containers/atomic/etcd
 ETCD_HOME=/etc/kubernetes/etcd
@@ -9,7 +9,7 @@ SNAPSHOTS=/var/lib/etcd-snapshots
 # and the file says which one this master's data belongs to.
 GENERATION_KEY=/k8s-containerized/generation
 GENERATION_FILE=/var/lib/etcd/generation
-# Exists while the data is only part of a copy, and so not worth keeping.
+# This file exists while the data is an incomplete copy, which is not worth keeping.
 UNFINISHED=/var/lib/etcd/joining
 
 # etcd_curl ADDRESS PATH [CURL_OPTION...]
@@ -61,13 +61,13 @@ can_restart_etcd() {
 
 own_generation() { cat "$GENERATION_FILE" 2>/dev/null || echo 0; }
 
-# Fails if that member does not answer.
+# Prints the generation of the member at this address. Fails if the member does not answer.
 generation_at() {
     etcd_curl "$1" /v3/kv/range --fail --data "{\"key\": \"$(printf %s "$GENERATION_KEY" | base64)\", \"serializable\": true}" |
         jq --exit-status '(.kvs[0].value // "MA==") | @base64d | tonumber'
 }
 
-# "GENERATION ADDRESS" for each other master that answers, the newest first.
+# Prints "GENERATION ADDRESS" for each other master that answers, the newest first.
 other_generations() {
     local address generation
     for address in $(other_masters); do
@@ -79,11 +79,12 @@ lock_etcd() {
     exec 8>/run/k8s-containerized-etcd.lock
     flock --nonblock 8 || fail "a restore, a rejoin or an upgrade is already running on this master"
     systemctl start k8s-containerized-etcd-volume || fail "etcd's volume is not mounted"
-    # A lost SSH connection must not stop this half way.
+    # A lost SSH connection must not interrupt the command.
     trap '' HUP
 }
 
-# in_etcd_image PROGRAM ARGUMENT...: in a container like etcd's own, which also sees the snapshots.
+# in_etcd_image PROGRAM ARGUMENT...: runs the program in a container like etcd's, with the snapshots
+# mounted.
 in_etcd_image() {
     local name=${CONTAINER:-etcd-tool-$SRANDOM} directory status=0
     directory=$(mktemp --directory --tmpdir=/run)
@@ -105,7 +106,7 @@ etcdctl_at() {
         "--cert=$ETCD_HOME/member.pem" "--key=$ETCD_HOME/member.pem" "${@:2}"
 }
 
-# Stops the control plane. The data stays on the disk.
+# Stops etcd and the control plane, and renames etcd's data directory.
 set_data_aside() {
     local kept units
     mapfile -t units < <(service_names etcd api controllers | tac)
@@ -115,12 +116,12 @@ set_data_aside() {
     [[ ! -e $UNFINISHED ]] || rm -rf "$ETCD_DATA" "$UNFINISHED"
     [[ -d $ETCD_DATA ]] || return 0
     mv "$ETCD_DATA" "$kept"
-    echo "The data that was here is in $kept"
+    echo "The previous data is in $kept"
 }
 
 publish_generation() { etcdctl_at 127.0.0.1 put "$GENERATION_KEY" "$(own_generation)"; }
 
-# Its caches would be from before, so it starts only once etcd has the right data.
+# Call this only when etcd has the right data, or the control plane would cache the old data.
 start_control_plane() {
     bash "$BUNDLE/fragments/steps/start-control-plane.sh" 8>&-
 }

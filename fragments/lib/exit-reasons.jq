@@ -1,4 +1,4 @@
-# From a unit's journal entries to one line for each of its runs: the line that best says why it ended.
+# Reads a unit's journal entries, and prints for each run the line that best says why it ended.
 def lines(pattern): map(select(test(pattern)));
 
 map(select(.MESSAGE | type == "string"))
@@ -6,7 +6,7 @@ map(select(.MESSAGE | type == "string"))
 | map(.MESSAGE)
 # Kubernetes' services indent the further lines of an error, and close it with " >".
 | reduce .[] as $line ([]; if length > 0 and ($line | test("^(\t| >)")) then .[-1] += $line else . + [$line] end)
-# Usage text or a stack trace follows these, so the first one counts.
+# Usage text or a stack trace follows these lines, so take the first match.
 | lines("^(Error: |flag provided but not|flag needs an|invalid (boolean )?value|panic: |fatal error: |\\[ALERT)")[0]
     // lines("^([Ee]rror|[EF][0-9]{4} |\\{\"level\":\"(fatal|panic)\"|time=\\S+ level=(error|fatal))")[-1]
     // lines("\\S")[-1]

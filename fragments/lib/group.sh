@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# The Nodes of the node group that a job is about. For masters.
+# Lists the Nodes of a job's node group. Only masters use this library.
 
-# group_nodes staying|leaving: one Node to a line. An index is never used twice, so a job that
-# runs late takes no newer node for one that has left.
+# group_nodes staying|leaving: prints one Node on each line. An index is never reused, so a job that runs
+# late cannot mistake a newer node for a removed one.
 group_nodes() {
     kube GET /api/v1/nodes | jq --compact-output --arg which "$1" --argjson group "$(settings .group)" '.items[]
         | (.metadata.name | select(startswith($group.stem)) | ltrimstr($group.stem) | tonumber?) as $index
@@ -11,7 +11,7 @@ group_nodes() {
 
 removed_node_names() { group_nodes leaving | jq --raw-output .metadata.name; }
 
-# Dead Nodes of node groups that were deleted while no master could be told.
+# Prints the dead Nodes of node groups that were deleted while no master was up.
 orphaned_node_names() {
     kube GET /api/v1/nodes | jq --raw-output --argjson group "$(settings .group)" '.items[]
         | select(any(.status.conditions[]?; .type == "Ready" and .status == "Unknown")) | .metadata

@@ -1,13 +1,13 @@
 # shellcheck shell=bash
-# Calling Heat as one of its own users. Passwords and tokens stay off command lines.
+# Calls Heat as one of Heat's stack users. Passwords and tokens never appear on a command line.
 # shellcheck source=fragments/lib/proxy.sh
 source "$BUNDLE/fragments/lib/proxy.sh"
 
 # Heat writes this server's login here, through cloud-init or Ignition.
 SERVER_LOGIN=${STATE%/*}/heat-cfntools/cfn-init-data
 
-# cloud_curl OPTION... URL. The proxy is the second choice: then it sees no password that it
-# need not, and a node can still report that the proxy is wrong.
+# cloud_curl OPTION... URL: calls the cloud, through the proxy only if there is no direct route. The proxy
+# then sees no password needlessly, and a node can still report a wrong proxy.
 cloud_curl() (
     local options=(--silent --show-error --connect-timeout 10 --max-time 60)
     [[ $(setting verify_ca) == true ]] || options+=(--insecure)
@@ -44,13 +44,13 @@ heat_call() {
     }
 }
 
-# server_metadata TOKEN: what Heat has for this server, its deployments included.
+# server_metadata TOKEN: prints this server's metadata from Heat, which includes its deployments.
 server_metadata() {
     heat_call "$SERVER_LOGIN" "$1" \
         "$(plain_field "$SERVER_LOGIN" stack_id)/resources/$(plain_field "$SERVER_LOGIN" resource_name)/metadata"
 }
 
-# Any text as a JSON string. What is not printable ASCII becomes a space.
+# Prints any text as a JSON string. A character that is not printable ASCII becomes a space.
 json_string() {
     printf '"%s"' "$(printf %s "$1" | LC_ALL=C tr --complement ' -~' ' ' | sed 's/["\\]/\\&/g')"
 }

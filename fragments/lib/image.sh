@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Reading the files of an image that containerd has pulled.
+# Reads the files of an image that containerd has pulled.
 
 containerd_ctl() { ctr --namespace "${CONTAINERD_NAMESPACE:-system}" "$@"; }
 

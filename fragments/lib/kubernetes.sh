@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Calling the Kubernetes API: as the cluster's admin on a master, as the kubelet on a worker.
+# Calls the Kubernetes API: as the cluster's admin on a master, and as the kubelet on a worker.
 
 KUBELET_IDENTITY=/var/lib/kubelet/pki/kubelet-client-current.pem
 # shellcheck disable=SC2034
@@ -53,7 +53,7 @@ local_api_is_ready() {
     API=$(setting local_api) kube GET /readyz
 }
 
-# Every service depends on the API, so a wait that runs out names the API's trouble first.
+# Prints the likely cause of a wait's timeout. Every service depends on the API, so it is checked first.
 root_cause() {
     local unit said masters
     unit=$(exited_units etcd kube-apiserver api-proxy | head --lines=1)

@@ -1,4 +1,4 @@
-# From a list of Nodes to the address of the one called $name, if it may have that address.
+# Reads a list of Nodes, and prints the address of the Node $name if it is allowed that address.
 def address: first(.status.addresses[]? | select(.type == "InternalIP").address);
 def number: split(".") | reduce .[] as $octet (0; . * 256 + ($octet | tonumber));
 def in_range:

@@ -1,12 +1,12 @@
 # shellcheck shell=bash
-# Why the pods of CoreDNS or of an add-on do not run.
+# Finds out why the pods of CoreDNS or of an add-on do not run.
 
-# A controller may exit for many reasons that pass, such as a cloud API that is away. These do not.
+# The errors that waiting cannot fix. Others may be transient, such as an outage of a cloud API.
 PERMANENT_POD_ERRORS='unknown (shorthand )?flag|flag provided but not defined|exec format error|exec: "|Error during parsing'
 PERMANENT_POD_ERRORS+='|invalid (argument|value) .* for .*flag|plugin/loop: Loop|plugin/forward: no nameservers found'
 
-# pod_problems APP [,SELECTOR]: prints the cause, in the pods' last words if they have any.
-# Ends the wait if it cannot pass.
+# pod_problems APP [,SELECTOR]: prints why the pods are not ready, with their termination messages. A
+# permanent error ends the wait.
 pod_problems() {
     local causes
     causes=$(kube GET "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3D$1${2:-}" |

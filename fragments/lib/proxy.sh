@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# The cluster template's HTTP proxy. Only what downloads is given it, so that no call inside the
-# cluster depends on a client's reading of no_proxy.
+# Applies the cluster template's HTTP proxy. Only commands that download use it, so that no call inside the
+# cluster depends on how a client parses no_proxy.
 
-# One NAME=VALUE to a line; none if there is no proxy.
+# Prints one NAME=VALUE on each line, or nothing if there is no proxy.
 proxy_variables() {
     local own known
     own=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
@@ -20,7 +20,7 @@ use_proxy() {
     done < <(proxy_variables)
 }
 
-# A client that dislikes a proxy's URL may quote it.
+# Hides the login in each URL, because a client may quote the proxy's URL in an error.
 without_logins() { sed --unbuffered -E 's#://[^/ @]+@#://[hidden]@#g'; }
 
 # answers_directly URL

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# This bundle's services, and the values that their templates take on this node.
+# Pulls and installs this bundle's services, with this node's values for their templates.
 
-# The registry, the DNS server or the disk has answered, and would answer the same again.
+# The errors of a registry, a DNS server or a disk that a retry would not fix.
 PERMANENT_PULL_ERRORS='not found|401 Unauthorized|403 Forbidden|access denied|Proxy Authentication|x509: '
 PERMANENT_PULL_ERRORS+='|no basic auth credentials|HTTP response to HTTPS client|no such host|no space left'
 
@@ -12,7 +12,7 @@ try_pull() {
     local said
     said=$(timeout "$(seconds_left)" system-container pull "$1" 2>&1) && return
     said=${said#error: }
-    # Such is the answer of a proxy to CONNECT. A registry's has its number.
+    # A proxy's answer to CONNECT has no status code. A registry's answer has one.
     [[ ! $said =~ \":\ (Unauthorized|Forbidden|Proxy\ Auth.*)$ ]] ||
         fail "the template's proxy refused: $said"
     [[ ! $said =~ $PERMANENT_PULL_ERRORS ]] || fail "$said"
@@ -22,7 +22,7 @@ try_pull() {
 
 pull() { wait_until deadline "the image $1" try_pull "$1"; }
 
-# One NAME=VALUE to a line.
+# Prints this node's template values, one NAME=VALUE on each line.
 node_values() {
     jq --raw-output 'to_entries[] | "\(.key)=\(.value)"' "$STATE/node.json"
     echo "PROVIDER_ID=$(provider_id)"
@@ -44,7 +44,7 @@ provider_id() {
     done
 }
 
-# service_container VERB NAME ARGUMENT...: system-container, with that service's exports.
+# service_container VERB NAME ARGUMENT...: runs system-container with that service's exports.
 service_container() {
     local values
     mapfile -t values < <(node_values)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Part of system-container: which of $name's two checkouts is live, and moving between them.
+# Part of system-container: tracks which of $name's two checkouts is live, and switches between them.
 
 UNITS=/etc/systemd/system
 TMPFILES=/etc/tmpfiles.d
@@ -11,7 +11,7 @@ lock() {
         die "'$name' cannot be a container's name: use up to 64 letters, digits, - and _"
     mkdir --parents /run/system-container "$CHECKOUTS"
     exec 9>"/run/system-container/$name.lock"
-    flock --timeout 600 9 || die "another system-container is still at work on $name"
+    flock --timeout 600 9 || die "another system-container is still working on $name"
 }
 
 lock_installed() {
@@ -29,10 +29,10 @@ is_staged_live() {
     diff --recursive --brief --no-dereference --exclude=rootfs "$STAGE" "$CHECKOUTS/$name/" >/dev/null
 }
 
-# Running, or being restarted by systemd after a crash.
+# Succeeds if the container is running, or systemd is restarting it after a crash.
 is_wanted() { [[ $(systemctl is-active "$name") == activ* ]]; }
 
-# Puts $STAGE in that slot and makes it live. If it will not run, all is put back as it was.
+# Puts $STAGE in that slot and makes it live. If it does not stay up, the previous checkout is restored.
 replace_slot() {
     local slot=$CHECKOUTS/$name.$1 kept=$CHECKOUTS/.$name.kept said
     rm -rf "$kept"
@@ -92,7 +92,7 @@ activate() {
 
 host_files() { find "$CHECKOUTS/$name/hostfs" ! -type d -printf '/%P\0' 2>/dev/null; }
 
-# Those of the live checkout, unless someone has edited them.
+# Removes the host files of the live checkout, unless someone has edited them.
 remove_host_files() {
     local path
     while IFS= read -r -d '' path; do

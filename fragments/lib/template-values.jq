@@ -1,4 +1,5 @@
-# From an image's manifest.json to the values of its templates. Later ones win.
+# Reads an image's manifest.json, and prints the values for its templates.
+# A later value overrides an earlier one.
 {UUID: $uuid}
 + (.defaultValues // {} | map_values(tostring))
 + {

@@ -1,13 +1,14 @@
 # shellcheck shell=bash
-# Moving a node to this bundle, in a way that the step roll-back can take back.
+# Moves a node to this bundle, and records what the step roll-back must undo.
 # shellcheck source=fragments/lib/host-files.sh
 source "$BUNDLE/fragments/lib/host-files.sh"
 
 CHECKOUTS=/var/lib/containers/atomic
-# "NAME SLOT" for each service that this job set out to change, in order.
+# This file has a line "NAME SLOT" for each service that this job began to change, in order.
 CHANGED=$BUNDLE/changed
 
-# version_in TEXT: 1.34.3 from v1.34.3-site.1 or from an image's name. Empty if it has none.
+# version_in TEXT: prints 1.34.3 for v1.34.3-site.1 or for an image with that tag, and nothing if there is
+# no version.
 version_in() {
     local tagged=${1%@*}
     [[ ! ${tagged##*:} =~ ^v?([0-9]+\.[0-9]+\.[0-9]+) ]] || echo "${BASH_REMATCH[1]}"
@@ -26,7 +27,7 @@ update_service() {
     systemctl start "$1"
 }
 
-# What containerd reads only when it starts.
+# Prints the settings of a bundle that containerd reads only when it starts.
 containerd_settings() {
     cat "$1"/{host/etc/{containerd/config.toml,systemd/system/containerd.service.d/*},cloud-ca.pem,proxy} 2>/dev/null |
         grep '^[^#]' || true

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Applies the cluster's RBAC and add-ons. Every master does, and all apply the same.
+# Applies the cluster's RBAC and add-ons. Every master applies the same objects.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
@@ -7,7 +7,7 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 
 API=$(setting local_api)
 
-# One object to a request: given several, the API server takes the first and says all is well.
+# Applies one object. Given several, the API server would apply only the first and report success.
 apply() {
     kube PATCH "$1?fieldManager=k8s-containerized&force=true" --data-binary @- \
         --header 'Content-Type: application/apply-patch+yaml' <<<"$2"
@@ -19,7 +19,7 @@ done < <(jq --raw-output '.[] | "\(.path) \(.object | tojson)"' "$BUNDLE/manifes
 
 remove() { kube DELETE "$1" || (($? == 4)); }
 
-# Of an add-on that an upgrade has turned off. Only what this master once applied is removed.
+# Remove the objects of add-ons that an upgrade has turned off, if this master applied them.
 APPLIED=$STATE/applied
 wanted=$(jq --raw-output '.[].path' "$BUNDLE/manifests.json")
 touch "$APPLIED"

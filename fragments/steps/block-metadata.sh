@@ -1,5 +1,6 @@
 #!/bin/bash
-# Keeps pods from this server's user data. kubelet's unit does the same at every later boot.
+# Blocks the metadata service, so that pods cannot read the user data.
+# kubelet's unit repeats this at each boot.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 

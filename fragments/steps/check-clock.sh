@@ -1,5 +1,5 @@
 #!/bin/bash
-# Waits for a clock by which the cluster's certificates are valid.
+# Waits until the clock is late enough for the cluster's certificates to be valid.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 
@@ -13,6 +13,6 @@ clock_is_right() {
     return 1
 }
 
-# This clock cannot tell when the deadline is, so the wait ends early enough for a slow boot.
+# A wrong clock cannot measure the deadline, so use a fixed wait that allows for a slow boot.
 seconds=$(($(node_value REPORT_BY) - $(node_value ISSUED_AT) - TOLERANCE_SECONDS))
 wait_until $((seconds > 60 ? seconds : 60)) "the clock to be set" clock_is_right

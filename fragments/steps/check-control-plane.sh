@@ -1,5 +1,5 @@
 #!/bin/bash
-# One master is about to stop at a time, so every one must be well.
+# Checks that this master is healthy and that etcd can move to the new version, before any master restarts.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
@@ -24,5 +24,5 @@ if [[ $wanted ]]; then
     floor=$(settings --arg minor "${running%.*}" '.etcd_upgrade_floors[$minor] // "0"')
     ((steps == 0)) || ! is_newer "$floor" "$running" ||
         fail "etcd is at $running, and must be at $floor or later before it moves to $wanted;" \
-            "first upgrade to a template with the cluster's present kube_tag and such an etcd_tag"
+            "first upgrade to a template with the cluster's current kube_tag and an etcd_tag of at least $floor"
 fi

@@ -1,5 +1,5 @@
 #!/bin/bash
-# A node's services never go past the version that the masters have reported.
+# Refuses to upgrade a node past the version that the masters have reported.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/services.sh

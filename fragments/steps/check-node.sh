@@ -1,5 +1,5 @@
 #!/bin/bash
-# Stops an upgrade before any node is changed, if this one is not fit for it.
+# Checks that this node can be upgraded, before any node is changed.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
@@ -10,7 +10,7 @@ source "$BUNDLE/fragments/lib/services.sh"
 source "$BUNDLE/fragments/lib/upgrade.sh"
 
 (($(<"$STATE/format") <= $(setting format_version))) ||
-    fail "the node has format $(<"$STATE/format"), from a newer driver than this"
+    fail "the node has format $(<"$STATE/format"), which needs a newer driver"
 for name in $(service_names all); do
     [[ $name == kube* ]] || continue
     ! is_newer "$(installed_version "$name")" "$(target_version)" ||

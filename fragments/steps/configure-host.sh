@@ -1,12 +1,12 @@
 #!/bin/bash
-# Puts this bundle's files and commands on the host, and readies its kernel.
+# Puts this bundle's files and commands on the host, and configures the kernel.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/proxy.sh
 source "$BUNDLE/fragments/lib/proxy.sh"
 
 chmod 700 "$STATE"
-# Heat leaves a copy of this server's login open to all.
+# Heat leaves a world-readable copy of this server's login.
 chmod 600 /var/lib/cloud/data/cfn-init-data 2>/dev/null || true
 
 (cd "$BUNDLE/host" && find . -type f -exec install -D --compare --mode=644 {} /{} \;)
@@ -27,13 +27,13 @@ elif [[ $mode == enforcing ]]; then
     fail "selinux_mode is enforcing, but this host has no SELinux"
 fi
 
-# Some are built in, and then there is nothing to load.
+# Some modules are built into the kernel, so a failure to load one is ignored.
 xargs --max-args=1 modprobe </etc/modules-load.d/k8s-containerized.conf &>/dev/null || true
 [[ -d /proc/sys/net/bridge ]] || fail "the image's kernel has no br_netfilter, which Services need"
-# As many connections as kube-proxy would allow, and no fewer than the kernel allows with 4 GiB.
+# Track as many connections as kube-proxy would, and at least the kernel's default for 4 GiB of memory.
 cores=$(nproc)
 echo "net.netfilter.nf_conntrack_max = $((cores > 8 ? cores * 32768 : 262144))" >/etc/sysctl.d/30-k8s-containerized-conntrack.conf
-# As at boot, so that the limits in an image's own files win over ours.
+# Load all the sysctl files in boot order, so that the image's own limits override ours.
 systemctl restart systemd-sysctl || true
 sysctl --quiet --load=/etc/sysctl.d/90-k8s-containerized.conf
 

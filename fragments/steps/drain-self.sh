@@ -1,5 +1,5 @@
 #!/bin/bash
-# Empties the node before its kubelet moves to another minor version.
+# Drains the node before its kubelet moves to another minor version.
 # A pod with no controller stays, since nothing would bring it back.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
@@ -14,12 +14,12 @@ source "$BUNDLE/fragments/lib/upgrade.sh"
 
 wait_until deadline "the API" kube GET /readyz
 nodes=$(kube GET /api/v1/nodes | jq --arg own "$(node_name)" '[.items[] | {own: (.metadata.name == $own), spec}]')
-# Such a master runs CoreDNS, whose pods would have nowhere to go.
+# Do not drain a master if no other node can run its CoreDNS pods.
 if is_master && jq --exit-status 'all(.[]; .own or any(.spec.taints[]?;
     .effect != "PreferNoSchedule" and .key != "node-role.kubernetes.io/control-plane"))' <<<"$nodes" >/dev/null; then
     exit
 fi
-# A node that its owner has cordoned stays so.
+# A node that the user has cordoned stays cordoned after the upgrade.
 jq --exit-status 'any(.[]; .own and .spec.unschedulable)' <<<"$nodes" >/dev/null || touch "$STATE/cordoned"
 
 limit=$(setting drain_seconds)

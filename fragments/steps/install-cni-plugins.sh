@@ -1,5 +1,5 @@
 #!/bin/bash
-# Puts the plugins that connect a pod where containerd looks: the host's own, or an image's.
+# Installs the CNI plugins for containerd, from the host's packages or from an image.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/services.sh

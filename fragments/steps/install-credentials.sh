@@ -1,5 +1,5 @@
 #!/bin/bash
-# Unpacks the secrets that the node was born with. A master then makes its own certificates.
+# Unpacks the secrets from the node's user data. A master then issues its own certificates.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Gets from the package manager what the image lacks. An image that has it all downloads nothing.
+# Installs the packages that the image lacks. If it lacks none, nothing is downloaded.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/proxy.sh
@@ -9,7 +9,7 @@ install_missing() {
     local said apt=(timeout "$(seconds_left)" apt-get --quiet --yes -o DPkg::Lock::Timeout=60)
     export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
     use_proxy
-    # One source that is down need not matter, so only the install decides.
+    # A failed update is ignored, because the install may not need the source that is down.
     "${apt[@]}" update 2>&1 | grep -E '^(W: Failed|E: )' | head --lines=1 >"$BUNDLE/apt.log" || true
     dpkg --force-confold --configure --pending
     said=$("${apt[@]}" -o Dpkg::Options::=--force-confold --no-install-recommends install "${missing[@]}" 2>&1) && return
@@ -26,7 +26,7 @@ missing=()
 for command in containerd runc jq curl openssl iptables; do
     command -v "$command" >/dev/null || missing+=("$command")
 done
-# Without apt-get they come from an image.
+# Without apt-get, the CNI plugins come from an image.
 cni_directory >/dev/null || ! command -v apt-get >/dev/null || missing+=(containernetworking-plugins)
 
 if ((${#missing[@]})); then

@@ -1,5 +1,6 @@
 #!/bin/bash
-# A kubelet that starts before the API does would try again only every half minute.
+# Starts the API proxy and waits for the API.
+# A kubelet that started earlier would retry only every 30 seconds.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh

@@ -1,5 +1,6 @@
 #!/bin/bash
-# It reads a group's count only when it starts, and would next ask for one near the old.
+# Restarts the autoscaler.
+# It reads a group's node count only at startup, and would scale from the old count.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Puts back what this job has changed, last first.
+# Undoes this job's changes: first the services, in reverse order, and then the host's files.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh

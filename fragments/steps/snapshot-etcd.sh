@@ -1,5 +1,5 @@
 #!/bin/bash
-# The way back, should an upgrade harm the data.
+# Saves a snapshot of etcd, to restore if the upgrade damages the data.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The controllers start last, because they exit when there is no API.
+# Starts the API server and then the controllers, which would exit without an API.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh

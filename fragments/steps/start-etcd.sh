@@ -1,5 +1,5 @@
 #!/bin/bash
-# With several masters, this waits for most of them.
+# Starts etcd and waits for its quorum, which needs a majority of the masters.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/etcd.sh

@@ -1,5 +1,5 @@
 #!/bin/bash
-# kubelet trades the join certificate for an identity of its own, and registers the node.
+# Starts kubelet, which uses the join certificate to get its own certificate and registers the node.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh

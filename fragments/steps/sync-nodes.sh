@@ -15,7 +15,8 @@ delete_removed_nodes() {
     done
 }
 
-# Others set taints too. With the resourceVersion, a patch cannot drop one that it has not seen.
+# Patches each remaining Node.
+# The resourceVersion keeps the patch from dropping a taint that someone else just set.
 apply_labels_and_taints() {
     local patches name patch
     patches=$(group_nodes staying | jq --raw-output --argjson group "$(settings .group)" '

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Puts a new cloud credential in place, and restarts this master's pods that have read the old.
+# Installs a new cloud credential, and restarts the pods on this master that use it.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
@@ -11,7 +11,7 @@ SELECTOR="labelSelector=k8s-containerized%2Fholds-credential&fieldSelector=spec.
 
 exec 8>"$STAMP.lock"
 flock 8
-# A master that was off may be given two at once.
+# A master that was off may get two rotations at once. The newer one wins.
 [[ ! -s $STAMP ]] || (($(<"$STAMP") <= $(setting issued_at))) || exit 0
 for path in $(cd "$BUNDLE/credential" && find . -type f); do
     install -D --mode=600 "$BUNDLE/credential/$path" "/$path.new"

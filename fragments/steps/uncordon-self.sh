@@ -1,5 +1,5 @@
 #!/bin/bash
-# Lets pods back, if it was an upgrade that kept them off.
+# Uncordons the node, if an upgrade cordoned it.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Each service must be healthy before the next is touched.
+# Upgrades etcd, the API server and the controllers. Each must be healthy before the next is changed.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
@@ -13,7 +13,7 @@ source "$BUNDLE/fragments/lib/upgrade.sh"
 
 is_serving() {
     must_not_crash "$1"
-    # Its certificate is self-signed, and the answer holds no secret.
+    # The service's certificate is self-signed, and the answer holds no secret.
     curl --silent --show-error --fail --insecure --noproxy '*' --max-time 5 "https://127.0.0.1:$2/healthz"
 }
 
@@ -26,8 +26,8 @@ is_renewed_since() {
     time=$(renewed_at "$1") && [[ $time != "$2" ]]
 }
 
-# A new one is healthy long before it leads. A drain in that gap would stop pods while no
-# controller takes them out of their Services. With leader election turned off there is no gap.
+# A restarted controller is healthy long before it is the leader. A drain in that gap would stop pods while
+# no controller removes them from their Services. Without leader election there is no gap.
 wait_for_leader() {
     (wait_until 60 "$1 to have a leader" is_renewed_since "$1" "$(renewed_at "$1")") 2>/dev/null || true
 }
@@ -38,7 +38,7 @@ issue-certificates
 wait_until 60 "the other etcd members" can_restart_etcd
 update_service etcd
 wait_until deadline "etcd to be healthy" etcd_is_healthy
-# From here it may have written what the older etcd cannot read.
+# Never roll etcd back from here on: it may have written data that the older version cannot read.
 sed --in-place '/^etcd /d' "$CHANGED"
 
 update_service kube-apiserver
@@ -49,6 +49,6 @@ for name in "${controllers[@]}"; do
     wait_until deadline "$name to be healthy" is_serving "$name" "$(settings ".services[\"$name\"].health_port")"
 done
 in_parallel wait_for_leader "${controllers[@]}"
-# For the leader to fill its caches.
+# Give the leader time to fill its caches.
 sleep 10
 API=$(setting local_api) kube GET /version | jq --raw-output .gitVersion >"$BUNDLE/facts/kube_version"

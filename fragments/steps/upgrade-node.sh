@@ -1,5 +1,5 @@
 #!/bin/bash
-# Moves the host's files, and the services that every node has. Running pods are not touched.
+# Upgrades the host's files and the services that every node has. Running pods are not touched.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/services.sh

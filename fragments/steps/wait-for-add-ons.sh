@@ -1,5 +1,6 @@
 #!/bin/bash
-# A Deployment keeps its old pods until new ones are ready, so a bad one stops here and harms nothing.
+# Waits for the add-ons to roll out.
+# A Deployment keeps its old pods until new ones are ready, so a failure is harmless.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
@@ -16,7 +17,7 @@ newest_pods() {
         | .metadata.labels[$key] | values | ",\($key)%3D\(.)"'
 }
 
-# Of a DaemonSet, one new pod is enough, since a node that is down must not stop an upgrade.
+# For a DaemonSet one new pod is enough, because a node that is down must not stop an upgrade.
 has_rolled_out() {
     local object selector app=${1##*/}
     app=${app/#coredns/kube-dns}

@@ -1,5 +1,5 @@
 #!/bin/bash
-# The node is ready when Kubernetes says so, and a Service's address leads from here to a pod.
+# Waits until the Node is Ready and the DNS Service answers from this node.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
@@ -21,8 +21,9 @@ unless_crashing() {
 
 wait_for() { wait_until deadline "$1" unless_crashing "${@:2}"; }
 
-# The Node may still show what an earlier kubelet said, so the lease must be this one's.
-# At the first boot there was none, and the first lease comes only ten seconds after the Node.
+# Succeeds if the running kubelet has renewed the lease, because the Node may show an earlier kubelet's
+# status. The first boot skips this: no earlier kubelet ran, and the first lease comes ten seconds after the
+# Node.
 lease_is_fresh() {
     local started
     [[ -e $STATE/bootstrapped ]] || return 0

@@ -1,4 +1,4 @@
-"""Files packed small enough for user data."""
+"""Packs files into archives that are small enough for user data."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ Files = Mapping[str, str]
 
 
 def pack(files: Files, private: bool = False) -> str:
-    """A tar.gz in base64. The same files always give the same text."""
+    """Return a tar.gz in base64. The same files always give the same text."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as tar:
         for name, text in sorted(files.items()):

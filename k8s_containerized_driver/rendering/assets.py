@@ -1,4 +1,4 @@
-"""The packaged templates and fragments."""
+"""Reads the packaged templates and fragments."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jinja2
 
-# An installed package holds the two directories. In a checkout they stand beside it.
+# templates/ and fragments/ are inside an installed package, and beside it in a checkout.
 _PACKAGE = Path(__file__).resolve().parent.parent
 _ROOT = _PACKAGE if (_PACKAGE / "fragments").is_dir() else _PACKAGE.parent
 
@@ -28,7 +28,7 @@ def fragments_in(directory: str) -> list[str]:
 
 
 def render(name: str, /, **values: object) -> str:
-    """Renders a YAML template. Each {{ value }} comes out as JSON, so text cannot add structure."""
+    """Render a YAML template. Each {{ value }} becomes JSON, so text cannot add structure."""
     return _environment().get_template(name).render(values)
 
 

@@ -28,14 +28,14 @@ class ThreeMasters(h.LabTest):
         command = ("create", "configmap", name, "--request-timeout=5s", *options)
         h.eventually("a write", lambda: self.cluster.kubectl(*command), 40)
 
-    def wait_until_whole(self):
+    def wait_for_every_master(self):
         for master in self.cluster.masters:
             self.write_through(self.address_of(master))
 
     def address_of(self, master):
         return h.address(self.cluster.servers()[master], "floating")
 
-    def revive(self, master):
+    def power_on(self, master):
         h.power(master, "on")
         ready = ("get", "--raw=/readyz", f"--server=https://{self.address_of(master)}:6443")
         h.eventually(master, lambda: self.cluster.kubectl(*ready, "--request-timeout=5s"), 150)
@@ -74,7 +74,7 @@ class WithoutOctavia(ThreeMasters):
                 "health",
                 lambda m=master: self.cluster.expect_health("UNHEALTHY")[f"{m}.Ready"] == "False",
             )
-            self.revive(master)
+            self.power_on(master)
 
     def test_2_a_master_that_lost_its_data_rejoins(self):
         master = self.cluster.masters[1]
@@ -82,7 +82,7 @@ class WithoutOctavia(ThreeMasters):
         self.assertNotEqual(0, h.on(master, "systemctl start etcd", h.attempt).returncode)
         self.assertIn("run etcd-rejoin", h.on(master, "journalctl --lines=20 --unit=etcd"))
         h.on(master, "etcd-rejoin")
-        self.wait_until_whole()
+        self.wait_for_every_master()
 
     def test_2_a_rejoin_is_refused_while_the_quorum_needs_this_master(self):
         healthy, other, off = self.cluster.masters
@@ -95,13 +95,13 @@ class WithoutOctavia(ThreeMasters):
             )
             self.write_through(self.address_of(healthy))
         finally:
-            self.revive(off)
+            self.power_on(off)
         h.on(healthy, "etcd-rejoin")
-        self.wait_until_whole()
+        self.wait_for_every_master()
 
     def test_3_a_snapshot_is_restored_on_one_and_all_follow(self):
         etcd_checks.restores_a_config_map(self, self.cluster.masters[2])
-        self.wait_until_whole()
+        self.wait_for_every_master()
         self.cluster.expect_health("HEALTHY")
 
     def test_4_the_masters_are_upgraded_one_at_a_time(self):
@@ -153,7 +153,7 @@ class WithOctavia(ThreeMasters):
             h.power(master, "cut")
             for _ in range(6):
                 self.write_through()
-            self.revive(master)
+            self.power_on(master)
 
     def test_3_etcd_is_on_its_volume_after_a_reboot(self):
         volumes = sorted((v["size"], v["volume_type"]) for v in h.cloud("volumes"))

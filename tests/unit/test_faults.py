@@ -1,4 +1,4 @@
-"""A node waits out a fault that can pass, and reports at once one that cannot."""
+"""A node retries after a transient fault, and reports a permanent fault at once."""
 
 import json
 import os
@@ -32,11 +32,11 @@ class Steps(FragmentTest):
         once = '[[ -e $STATE/tried ]] || { touch "$STATE/tried"; false; }'
         self.assertEqual("SUCCESS", self.run_steps(one=once)["status"])
 
-    def test_a_step_is_not_tried_again_after_a_lasting_fault(self):
+    def test_a_step_is_not_tried_again_after_a_permanent_fault(self):
         self.run_steps(one='echo try >>"$STATE/tries"; fail "no such image"')
         self.assertEqual("try\n", (self.root / "state/tries").read_text())
 
-    def test_a_lasting_fault_ends_the_waits_beside_it(self):
+    def test_a_permanent_fault_ends_the_waits_beside_it(self):
         each = 'each() { [[ $1 == slow ]] || fail "no such image"; wait_until deadline it false; }'
         reason = self.run_steps(one=f"{each}; in_parallel each slow missing")["reason"]
         self.assertEqual("Node n0 failed at step one: no such image", reason)
@@ -109,7 +109,7 @@ class Signals(FragmentTest):
             self.assertIn("gave up", done.stderr)
             self.assertIn(int(done.stdout), expected)
 
-    def test_a_signal_that_a_reboot_cut_short_is_sent_without_running_the_steps_again(self):
+    def test_a_signal_that_a_reboot_interrupted_is_sent_without_running_the_steps_again(self):
         self.write(self.bundle / "steps", "one\n")
         self.write(self.bundle / "fragments/steps/one.sh", f"echo ran >>{self.root}/ran; exit 70")
         self.fake("sleep", "kill $PPID")
@@ -123,7 +123,7 @@ class Signals(FragmentTest):
 
 class Pulls(FragmentTest):
     def pull(self, said):
-        """Returns the status of a node whose first pull says that, and whose second works."""
+        """Return the status of a node whose first pull fails with this error."""
         marker = self.root / str(time.time_ns())
         script = f"[ -e {marker} ] && exit; touch {marker}; echo 'error: {said}'; exit 70"
         self.write(self.bundle / "fragments/bin/system-container", f"#!/bin/sh\n{script}\n")
@@ -204,15 +204,15 @@ class Pods(FragmentTest):
         step = 'for name in kubernetes pods; do source "$BUNDLE/fragments/lib/$name.sh"; done; '
         return "cannot start" in self.reason(step + "pod_problems kube-dns", {self.PODS: pods})
 
-    def test_only_a_lasting_fault_of_a_pod_ends_the_wait(self):
-        for message, lasting in (
+    def test_only_a_permanent_fault_of_a_pod_ends_the_wait(self):
+        for message, permanent in (
             ('[FATAL] plugin/loop: Loop (127.0.0.1:5 -> :53) detected for zone "."', True),
             ("plugin/forward: no nameservers found", True),
             ('Error: invalid argument "x" for "--metric-resolution" flag: bad\nUsage:\n', True),
             ('invalid value "x" for flag -v: parse error', True),
             ("dial tcp 192.0.2.1:443: connect: invalid argument", False),
         ):
-            self.assertEqual(lasting, self.fails_at_once(self.pods(message)), message)
+            self.assertEqual(permanent, self.fails_at_once(self.pods(message)), message)
 
     def test_a_pod_that_is_being_deleted_does_not_count(self):
         self.assertFalse(self.fails_at_once(self.pods(self.BAD_FLAG, deletionTimestamp="now")))
@@ -278,7 +278,7 @@ class Exits(base.BaseTestCase):
             ),
         )
 
-    def test_only_an_exit_for_want_of_something_else_can_pass(self):
+    def test_only_a_missing_dependency_is_transient(self):
         for reason, passes in (
             ('E1227 1 controllermanager.go:368] "leaderelection lost"', True),
             ("F1227 1 instance.go:232] Error creating leases: context deadline exceeded", True),
@@ -305,17 +305,17 @@ class Exits(base.BaseTestCase):
 
 
 class Deadlines(base.BaseTestCase):
-    def test_no_step_of_a_create_has_a_wait_of_its_own_length(self):
+    def test_no_step_of_a_create_has_a_fixed_timeout(self):
         for step in roles.MASTER.bootstrap:
             self.assertNotRegex(assets.fragment(f"steps/{step}.sh"), r"wait_until \d", step)
 
-    def test_only_checks_and_undo_have_such_a_wait_in_a_resize_or_an_upgrade(self):
+    def test_only_checks_and_undo_have_a_fixed_timeout_in_a_resize_or_an_upgrade(self):
         scaled = planning.record({"auto_scaling_enabled": "true"})
         drain, restart, sync = planning.resize_plan(scaled, resize.Change(1)).jobs
         for step in (*drain.steps, *restart.steps, *sync.steps, *upgrade.NODE, *upgrade.ADD_ONS):
             self.assertNotRegex(assets.fragment(f"steps/{step}.sh"), r"wait_until \d", step)
 
-    def test_a_resize_waits_ten_minutes_for_a_lone_master(self):
+    def test_a_resize_waits_ten_minutes_for_a_single_master(self):
         for count, down, expected in ((1, [], 660), (3, [], 240), (1, [0], None)):
             masters = planning.members("master", count, down=down)
             plan = planning.resize_plan(planning.record(), resize.Change(1), masters=masters)

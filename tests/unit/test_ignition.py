@@ -14,7 +14,7 @@ def config(*arguments, **changes):
 
 
 class Ignition(base.BaseTestCase):
-    def test_a_node_gets_the_same_bundle_as_through_cloud_init_and_for_root_alone(self):
+    def test_a_node_gets_the_same_bundle_as_through_cloud_init_and_only_root_reads_it(self):
         stack, found = config()
         self.assertEqual(
             samples.stack().files["kubeminion.bundle"], stack.files["kubeminion.bundle"]
@@ -33,7 +33,7 @@ class Ignition(base.BaseTestCase):
         (user,) = config(ssh_keys=("ssh-rsa A", "ssh-rsa A"))[1]["passwd"]["users"]
         self.assertEqual(["ssh-rsa A"], user["sshAuthorizedKeys"])
 
-    def test_only_it_can_be_asked_to_enforce_selinux(self):
+    def test_only_coreos_can_be_asked_to_enforce_selinux(self):
         labels = {"selinux_mode": "Enforcing"}
         settings = samples.unpack(config(labels)[0].files["kubeminion.bundle"])["settings.json"]
         self.assertEqual("enforcing", json.loads(settings)["selinux_mode"])

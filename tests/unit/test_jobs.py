@@ -1,4 +1,4 @@
-"""start-job and the steps of an upgrade that need no node, run as a node runs them."""
+"""Runs start-job, and the upgrade steps that need no real node, as the agent would."""
 
 import json
 import subprocess
@@ -41,7 +41,7 @@ class Jobs(FragmentTest):
         subprocess.run(["bash", "-c", script], cwd=directory, capture_output=True, check=False)
         return self.cloud.signals[0][1] if self.cloud.signals else None
 
-    def test_a_job_that_ran_out_while_the_node_was_off_is_not_run(self):
+    def test_a_job_that_expired_while_the_node_was_off_is_not_run(self):
         self.assertIsNone(self.job(["good"], age=101))
         self.assertFalse((self.root / "state/ran").exists())
         self.assertEqual("SUCCESS", self.job(["good"], age=50)["status"])
@@ -51,7 +51,7 @@ class Jobs(FragmentTest):
         self.assertRegex(reason, r"^Node n0 failed at step bad: it broke \(The node went back")
         self.assertEqual("good\n", (self.root / "state/ran").read_text())
         reason = self.job(["bad"], undo=["bad"])["reason"]
-        self.assertIn("Going back failed too, at step bad: it broke", reason)
+        self.assertIn("The roll-back also failed, at step bad: it broke", reason)
 
     def test_a_node_never_goes_past_any_master(self):
         for reports, status in (

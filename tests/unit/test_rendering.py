@@ -27,7 +27,7 @@ def master_files(*arguments, **changes):
 
 
 def runtime_spec(files, service):
-    """Filled in by Python's own string.Template, which defines the format."""
+    """Return a service's config.json, filled in by string.Template, which defines the format."""
     text = files[f"exports/{service}/config.json.template"]
     values = {"NAME": service, "NODE_NAME": "n", "NODE_IP": "10.0.0.9", "DESTDIR": "/d"}
     values |= {f"MASTER_{i}": f"10.0.0.{i + 3}" for i in range(5)}

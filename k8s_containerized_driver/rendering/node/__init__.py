@@ -1,1 +1,1 @@
-"""What runs on a node: services, add-ons, host files, the bundle and its user data."""
+"""Renders a node's services, add-ons, host files, bundle and user data."""

@@ -1,7 +1,7 @@
 """A bundle: a list of steps, the fragments that they need, and all that they apply.
 
-It holds nothing that differs between two nodes of a group, and no secret but the proxy's login,
-which every node needs.
+A bundle is the same for all nodes of a group, whenever they are created. Its only secret is the
+proxy's login, which every node needs.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ ADMIN_CERTIFICATE = s.Certificate(
 
 
 def files(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str, str]:
-    """All but the fragments and the list of steps."""
+    """Return a bundle's files, except for the fragments and the list of steps."""
     services = [describe(spec) for describe in role.services]
     references = images.references(spec.labels)
     certificates = [certificate for service in services for certificate in service.certificates]
@@ -87,7 +87,7 @@ def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
 
 def for_bootstrap(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str, str]:
     found = files(spec, role, ca_certificate) | scripts((), role)
-    # CoreDNS alone needs no such wait, since every node waits for its answer.
+    # Without add-ons the step is not needed, because every node already waits for CoreDNS.
     left_out = None if addons.enabled(spec.labels) else roles.ADD_ON_STEP
     return found | {"steps": "".join(f"{step}\n" for step in role.bootstrap if step != left_out)}
 
@@ -116,9 +116,9 @@ def without_comments(files: Mapping[str, str]) -> dict[str, str]:
 
 
 def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The part for a master's user data, and the part that it fetches.
+    """Split a master's bundle into the part for user data and the part that it fetches from Heat.
 
-    Workers can read the second, so it has only the driver's own code and no service's flags.
+    Workers can read the fetched part, so it has only fragments and manifests, and no flags.
     """
     # The steps before the fetch run no command of the bundle, although configure-host links some.
     needed = fragments.gather(fragments.of_steps((*roles.FIRST_STEPS, roles.FETCH_STEP)), ["lib"])

@@ -1,4 +1,4 @@
-"""The controllers' config files. They hold secrets, and so go to the masters alone."""
+"""The cloud controllers' config files. They hold secrets, so only masters get them."""
 
 from __future__ import annotations
 
@@ -38,9 +38,9 @@ def files(spec: ClusterSpec, logins: Logins) -> dict[str, str]:
             "application-credential-secret": login.secret,
             "os-endpoint-type": spec.site.interface,
         }
-        # It finds the subnet from the nodes' ports.
+        # The cloud controller finds the subnet from the nodes' ports.
         balancers = {
-            # Without Octavia it would exit.
+            # The cloud controller would exit if this were enabled without Octavia.
             "enabled": None if spec.site.has_octavia else "false",
             "lb-provider": spec.labels.octavia_provider,
             "lb-method": spec.lb_algorithm,
@@ -50,14 +50,14 @@ def files(spec: ClusterSpec, logins: Logins) -> dict[str, str]:
         }
         found[f"{FOR_CONTROLLERS}/{FILE}"] = _ini(Global=common | own, LoadBalancer=balancers)
     if login := logins.autoscalers_user:
-        # It stops at a key that it does not know, so it cannot share the other file.
+        # The autoscaler exits on a key that it does not know, so it needs its own file.
         own = {"user-id": login.id, "password": login.secret, "tenant-id": spec.project_id}
         found[f"{FOR_AUTOSCALER}/{FILE}"] = _ini(Global=common | own)
     return found
 
 
 def _ini(**sections: Mapping[str, str | None]) -> str:
-    """Go's gcfg, whose quoted strings have JSON's escapes for quotes and line ends."""
+    """Return a file for Go's gcfg, which escapes quotes and line ends as JSON does."""
     lines = []
     for name, values in sections.items():
         lines.append(f"[{name}]")

@@ -1,4 +1,4 @@
-"""The secrets that a node is born with: all of them on a master, next to none on a worker."""
+"""The secrets in user data: the cluster's keys on a master, and a join certificate on a worker."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from k8s_containerized_driver.rendering.node.services import kube_apiserver as a
 from k8s_containerized_driver.rendering.node.services import kube_controller_manager as controllers
 
 AUTHORITY_DIRECTORY = "/etc/kubernetes/ca"
-# For a node whose clock is behind the conductor's.
+# Certificates are valid this much earlier, for a node whose clock is behind the conductor's.
 BACKDATING = datetime.timedelta(minutes=10)
 
 
@@ -36,7 +36,7 @@ class Authorities:
 
 
 def for_masters(authorities: Authorities) -> dict[str, str]:
-    """Makes the service-account key and the key for Secrets, so call it once for a cluster."""
+    """Return the masters' secret files. This generates keys, so call it once for a cluster."""
     files: dict[str, str] = {}
     for name, authority in vars(authorities).items():
         stem = f"{AUTHORITY_DIRECTORY}/{name.replace('_', '-')}"
@@ -60,7 +60,7 @@ def for_masters(authorities: Authorities) -> dict[str, str]:
 
 
 class JoinSigner:
-    """Signs certificates that each let one worker ask for its own identity, and soon expire."""
+    """Signs short-lived certificates, with which a worker requests its kubelet's certificate."""
 
     def __init__(
         self, authority: Authority, now: datetime.datetime, lifetime: datetime.timedelta
@@ -93,7 +93,7 @@ class JoinSigner:
 
 
 def example_authority(name: str) -> Authority:
-    """For `render`, which has no Magnum to ask. As large as Magnum's, so that sizes are true."""
+    """Return a CA for the `render` command. Its key is as long as Magnum's, so sizes match."""
     key = rsa.generate_private_key(65537, 2048)
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
     now = datetime.datetime.now(datetime.timezone.utc)

@@ -18,7 +18,7 @@ COREOS_FILES = {"host/network-manager.conf": "/etc/NetworkManager/conf.d/90-k8s-
 
 @dataclass(frozen=True)
 class Seed:
-    """What a node is born with. Each part is a value, or a Heat function that gives one."""
+    """The contents of a node's user data. Each is a value or a Heat function that gives one."""
 
     bundle: object  # an archive
     credentials: object  # an archive
@@ -27,7 +27,7 @@ class Seed:
 
 
 class TemplateDefinition(abc.ABC):
-    # Stands before the document, which is JSON.
+    # The text that comes before the JSON document.
     header: str
     has_selinux: bool
     # The bytes that Heat adds, the server's login among them, with room for long URLs and names.
@@ -40,7 +40,7 @@ class TemplateDefinition(abc.ABC):
         return self.header + json.dumps(self.document(seed))
 
     def user_data_function(self, seed: Seed) -> dict[str, object]:
-        """The same, for Heat to work out. It encodes the JSON, so no value is spliced in."""
+        """Return a Heat function that builds the user data. Heat escapes each value as JSON."""
         return {"list_join": ["", [self.header, self.document(seed)]]}
 
 
@@ -69,7 +69,7 @@ class CloudInitDefinition(TemplateDefinition):
 
 
 class IgnitionDefinition(TemplateDefinition):
-    """Fedora CoreOS. It has all that the fragments need, but for the CNI plugins."""
+    """User data for Fedora CoreOS, which has all that the fragments need but the CNI plugins."""
 
     header = ""
     has_selinux = True
@@ -117,7 +117,7 @@ def _joined(start: str, value: object) -> object:
 
 
 def _url_escaped(node_json: object) -> object:
-    """Heat has no function for that, but the JSON holds only a name, addresses and IDs."""
+    """URL-escape node.json. Heat has no function for that, but few characters need it."""
     escapes = {character: quote(character) for character in '{}" '}
     if isinstance(node_json, str):
         return node_json.translate(str.maketrans(escapes))

@@ -10,7 +10,7 @@ from k8s_containerized_driver.spec import images
 from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec
 
 UNITS = "/etc/systemd/system"
-# From templates/host, as they are. A unit goes where units go.
+# The host path of each file in templates/host. A file that is not listed goes to UNITS.
 PLACES = {
     "modules.conf": "/etc/modules-load.d/k8s-containerized.conf",
     "sysctl.conf": "/etc/sysctl.d/90-k8s-containerized.conf",
@@ -43,7 +43,7 @@ def files(spec: ClusterSpec, role: Role) -> dict[str, str]:
 
 
 def proxy_variables(spec: ClusterSpec) -> str:
-    """NAME=VALUE lines, in both cases. The node adds the addresses that only Heat knows."""
+    """Return NAME=VALUE lines in lower and upper case. The node adds the cluster's addresses."""
     if not (proxy := spec.site.proxy):
         return ""
     ranges = (
@@ -57,9 +57,10 @@ def proxy_variables(spec: ClusterSpec) -> str:
 
 
 def _insecure(registry: str) -> str:
-    """Given a port, containerd itself tries TLS first and then HTTP.
+    """Return the hosts.toml that allows a registry plain HTTP or unverified TLS.
 
-    A second host would do too, but its error would hide the "not found" of a missing image.
+    If the registry has a port, containerd tries TLS first and then HTTP by itself. A second host
+    entry would also work, but its error would hide the "not found" of a missing image.
     """
     both = f"server = {json.dumps('http://' + registry)}\nskip_verify = true\n\n[host]\n"
     on_443 = f"[host.{json.dumps('https://' + registry)}]\nskip_verify = true\n"

@@ -1,4 +1,4 @@
-"""The objects that masters put into the cluster."""
+"""The Kubernetes objects that masters apply to the cluster."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from k8s_containerized_driver.rendering.node.services import kube_apiserver
 from k8s_containerized_driver.spec import addons, images
 from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, KEYSTONE_AUTH_PORT, ClusterSpec
 
-# In templates/manifests. The add-ons that are on come after these.
+# The files of templates/manifests that every cluster gets. The enabled add-ons follow them.
 ALWAYS = ("nodes", "coredns")
 
 
 def render(spec: ClusterSpec) -> list[dict[str, Any]]:
-    """Each object with its path in the API, since nodes have curl and not kubectl."""
+    """Return each object with its API path, because nodes have curl and no kubectl."""
     add_ons = [each.name for each in addons.enabled(spec.labels)]
     values = {
         "spec": spec,

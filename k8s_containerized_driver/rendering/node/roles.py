@@ -1,4 +1,4 @@
-"""What a master runs, what a worker runs, and the steps that bring each up."""
+"""The roles master and worker: their services, host files and bootstrap steps."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 class Role:
     name: str
     services: tuple[Callable[[ClusterSpec], Service], ...]
-    # Pulled with the services' images, so that a missing one is named at once. pause is the first.
+    # These are pulled in advance, so that a missing image is reported early. pause must be first.
     pod_images: tuple[str, ...]
-    # Each is a file in fragments/steps.
+    # The steps of the first boot. Each is a file in fragments/steps.
     bootstrap: tuple[str, ...]
-    # In templates/host.
+    # Each is a file in templates/host.
     host_files: tuple[str, ...]
 
 

@@ -1,4 +1,4 @@
-"""kube_minions: a template that lists a group's workers, each as it was born."""
+"""The template kube_minions, which lists a group's workers with their original properties."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ from k8s_containerized_driver.spec.cluster import USE_GROUPS, ClusterSpec
 
 FILE = "kube_minions.yaml"
 TEMPLATE = "kubeminion.yaml.j2"
-# A member that is starting holds two of a Heat worker's 64 threads. If all were let start
-# at once, a large group's parents could take every thread and wait for ever on their children.
+# How many members start at once. Each holds two of a Heat worker's 64 threads, so without a limit a
+# large group's parent stacks could take every thread and wait forever for their children.
 LANES = 20
-# The most that a root stack has besides its workers. That counts the jobs of two resizes,
-# since Heat makes the new ones before it removes the old.
+# The most resources that a root stack has besides its workers. This includes the jobs of two
+# resizes, because Heat creates the new jobs before it removes the old ones.
 OTHER_RESOURCES, RESOURCES_PER_MASTER = 31, 17
 
 
@@ -93,7 +93,7 @@ def _file_stem(
 
 
 def _check_room(spec: ClusterSpec, added: int, existing: int) -> None:
-    """Heat would find out only when it comes to the worker that is one too many."""
+    """Refuse more workers than Heat's resource limit allows, before Heat creates any of them."""
     limit = spec.site.resource_limit
     each = 5 + spec.network.floating_ips + bool(spec.labels.boot_volume_size)
     most = max((limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count) // each, 0)
@@ -121,7 +121,7 @@ def render(members: Iterable[Member]) -> str:
 
 
 def parse(text: str) -> list[Member]:
-    """The members that `render` was given, by this driver or by an earlier one."""
+    """Return the members in a template that this driver or an earlier one rendered."""
     return [
         Member(
             int(index),

@@ -1,4 +1,4 @@
-"""What nodes that are born together share: one template and one bundle."""
+"""The Heat template and the bundle that nodes with the same settings share."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class NodeTemplate:
     role: roles.Role
     bundle: str
     fetched: str | None
-    # They are each node's properties, so that later nodes can share the template and the bundle.
+    # The deadlines are node properties, so that later nodes can share the template and the bundle.
     deadlines: dict[str, int]
 
     @classmethod
@@ -61,7 +61,7 @@ class NodeTemplate:
         return cls(spec, definition, role, packed, fetched, times)
 
     def files(self, template: str, stem: str) -> dict[str, str]:
-        """STEM.yaml, rendered from `template`, and the bundle that it refers to."""
+        """Return STEM.yaml, rendered from `template`, and the bundles that it refers to."""
         is_master = self.role is roles.MASTER
         own: dict[str, object] = {
             "NODE_NAME": {"get_param": "name"},
@@ -95,7 +95,7 @@ class NodeTemplate:
         return files | ({f"{stem}-fetched.bundle": self.fetched} if self.fetched else {})
 
     def properties(self, name: str, group: Group, position: int) -> dict[str, object]:
-        """`position` counts from 0 among the nodes that are made together."""
+        """Return a node's properties. `position` counts from 0 among the nodes created together."""
         found: dict[str, object] = {
             "name": name,
             "image": group.image,
@@ -108,7 +108,7 @@ class NodeTemplate:
         )
 
     def example_user_data(self, name: str, credentials: str) -> str:
-        """As Heat will make it but for the addresses. Refuses what Nova would."""
+        """Return user data with example addresses. Refuse it if it is too large for Nova."""
         values = {"NODE_NAME": name, "NODE_IP": EXAMPLE_ADDRESS, "API_ADDRESS": EXAMPLE_ADDRESS}
         values |= {"PUBLIC_IP": EXAMPLE_ADDRESS} if self.role is roles.MASTER else {}
         values |= {f"MASTER_{i}": EXAMPLE_ADDRESS for i in range(self.spec.masters.count)}
@@ -125,9 +125,10 @@ def size(user_data: str, definition: TemplateDefinition) -> int:
 
 
 def deadlines(now: datetime.datetime, timeout_minutes: int, role: roles.Role) -> dict[str, int]:
-    """Nodes give up just before Heat does, because they can say why.
+    """Return the time of the request, and the time by which a node must report its first boot.
 
-    Masters give up first, since their trouble is the cause of the workers'.
+    Nodes give up just before Heat does, so that they can report the cause. Masters give up first,
+    because a master's failure also makes the workers fail.
     """
     seconds = timeout_minutes * 60
     issued = int(now.timestamp())

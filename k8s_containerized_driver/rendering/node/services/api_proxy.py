@@ -38,9 +38,9 @@ CHECKED = "check on-marked-down shutdown-sessions on-marked-up shutdown-backup-s
 
 
 def _servers(spec: ClusterSpec) -> str:
-    """Return the masters, of which a new connection always gets one, even if none is healthy.
+    """Return haproxy's server lines. A new connection gets a master even if none is healthy.
 
-    A lone master is not checked. One of several loses its connections when it fails its checks.
+    A single master is not checked. With several, one that fails its checks loses its connections.
     """
     masters = [
         f"{name} {address}:{spec.api_port}"
@@ -59,7 +59,7 @@ def describe(spec: ClusterSpec) -> s.Service:
         name="api-proxy",
         image="haproxy",
         tier="node",
-        # -W, because a lone haproxy that is process 1 ignores SIGTERM.
+        # -W is needed because a single haproxy process with PID 1 ignores SIGTERM.
         command=("haproxy", "-W", "-db", "-f", f"{HOME}/haproxy.cfg"),
         files={"haproxy.cfg": CONFIG + _servers(spec)},
         user=HAPROXY_USER,

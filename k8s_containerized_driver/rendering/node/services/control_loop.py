@@ -1,4 +1,4 @@
-"""What the controller manager and the scheduler have in common."""
+"""The settings that the controller manager and the scheduler share."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def describe(
         image=name,
         tier="controllers",
         command=(f"/usr/local/bin/{name}", *s.flags({**common, **settings}, options)),
-        # Its own master's API server, since it must never talk to an older one.
+        # It uses its own master's API server, because it must never call an older version.
         files={"kubeconfig": s.kubeconfig(home, s.local_api(spec), identity.path)},
         certificates=(identity,),
         health_port=port,

@@ -1,4 +1,4 @@
-"""etcd. Its peers are the masters' ports, which exist before any server does."""
+"""The etcd service. Its peers' addresses come from ports that exist before the servers."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def describe(spec: ClusterSpec) -> s.Service:
     certificate = f"{HOME}/member.pem"
     settings: dict[str, object] = {
         "name": s.NODE_NAME,
-        # Not the top, which on a volume of its own holds lost+found and cannot be renamed.
+        # A subdirectory, because a volume's root holds lost+found and cannot be renamed.
         "data-dir": f"{DATA}/data",
         "listen-client-urls": f"{LOCAL_URL},https://{s.NODE_IP}:{CLIENT_PORT}",
         "advertise-client-urls": f"https://{s.NODE_IP}:{CLIENT_PORT}",

@@ -1,4 +1,4 @@
-"""A Service as the /exports of an Atomic system container, for an image that has none."""
+"""Renders a Service as the /exports of an Atomic system container, for an image without them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ OWN_MOUNTS = [
 ]
 DEV = {"destination": "/dev", "type": "tmpfs", "source": "tmpfs", "options": ["nosuid", "mode=755"]}
 TMP = {"destination": "/tmp", "type": "tmpfs", "source": "tmpfs", "options": ["nosuid", "nodev"]}
-# With no mode given, what exists already is left as it is.
+# These lines give no mode, so systemd-tmpfiles does not change a path that exists.
 TMPFILES = {"directory": "d {}", "file": "f {}"}
 
 

@@ -17,7 +17,7 @@ def describe(spec: ClusterSpec) -> s.Service:
         "Backend": {"Type": spec.labels.flannel_backend},
     }
     settings = {
-        # By address, so that a second NIC never draws the overlay away.
+        # The interface is chosen by address, so that flannel never picks a second NIC.
         "iface": s.NODE_IP,
         "kubeconfig-file": f"{HOME}/kubeconfig",
         "net-config-path": f"{HOME}/net-conf.json",

@@ -1,4 +1,4 @@
-"""kube-apiserver."""
+"""The kube-apiserver service."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ FRONT_PROXY_CLIENT = "front-proxy-client"
 KEYSTONE_AUTH = s.directory("keystone-auth")
 WEBHOOK = "keystone.kubeconfig"
 SHUTDOWN_DELAY_SECONDS = 8
-# For open requests to end, after that delay.
+# The time that open requests get to finish, after the shutdown delay.
 DRAIN_SECONDS = 12
 
 
@@ -77,7 +77,7 @@ def describe(spec: ClusterSpec) -> s.Service:
         "requestheader-username-headers": "X-Remote-User",
         "requestheader-group-headers": "X-Remote-Group",
         "requestheader-extra-headers-prefix": "X-Remote-Extra-",
-        # Long enough for every proxy to turn to another master, if there is one.
+        # The delay lets every node's proxy switch to another master, if there is one.
         "shutdown-delay-duration": f"{SHUTDOWN_DELAY_SECONDS}s" if spec.masters.count > 1 else "0s",
         # Open watches would otherwise hold up a stop for a minute.
         "shutdown-watch-termination-grace-period": "2s",
@@ -116,7 +116,7 @@ def _login_flags(labels: Labels) -> dict[str, object]:
         }
     if labels.oidc_issuer_url and labels.oidc_groups_claim:
         found["oidc-groups-claim"] = labels.oidc_groups_claim
-        # Only the other prefix has a meaning for the dash.
+        # Kubernetes reads "-" as "no prefix" only in the username prefix.
         prefix = labels.oidc_groups_prefix
         found["oidc-groups-prefix"] = "" if prefix == "-" else prefix
     return found
@@ -127,7 +127,7 @@ def _with_login_files(service: s.Service, spec: ClusterSpec, options: flags.Opti
     if spec.labels.keystone_auth_enabled:
         server = f"https://127.0.0.1:{KEYSTONE_AUTH_PORT}/webhook"
         files[WEBHOOK] = s.kubeconfig(HOME, server, None)
-        # It reads its certificate only when it starts, so this one outlasts the CA.
+        # The webhook reads its certificate only at startup, so the certificate outlasts the CA.
         path, subject = f"{KEYSTONE_AUTH}/serving.pem", "/CN=kube:keystone-auth"
         certificates.append(
             s.Certificate(path, "kubernetes", subject, "serverAuth", ("IP:127.0.0.1",), 36500)

@@ -28,7 +28,7 @@ def describe(spec: ClusterSpec) -> s.Service:
         # Its controllers start one by one, each with several calls, and nodes wait for them.
         "kube-api-qps": 100,
         "kube-api-burst": 200,
-        # It makes this directory, and the default place is read-only.
+        # The controller manager creates this directory, and the default path is read-only.
         "flex-volume-plugin-dir": "/tmp/flexvolume",
     }
     return control_loop.describe(

@@ -1,4 +1,4 @@
-"""kube-proxy. It takes flags, since with a config file it would ignore kubeproxy_options."""
+"""The kube-proxy service. It has no config file, which would override kubeproxy_options."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def describe(spec: ClusterSpec) -> s.Service:
         "hostname-override": s.NODE_NAME,
         "cluster-cidr": spec.labels.flannel_network_cidr,
         "proxy-mode": "iptables",
-        # The rest keep it from writing sysctls, which are the host's business.
+        # These flags keep kube-proxy from writing sysctls, which configure-host sets.
         "conntrack-max-per-core": 0,
         "conntrack-tcp-timeout-established": "0s",
         "conntrack-tcp-timeout-close-wait": "0s",

@@ -1,4 +1,4 @@
-"""kube-scheduler."""
+"""The kube-scheduler service."""
 
 from __future__ import annotations
 

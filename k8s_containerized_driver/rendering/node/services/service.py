@@ -1,4 +1,4 @@
-"""How a service is described. Its text is an Atomic template: ${NAME} is filled in on the node."""
+"""The description of a service. Its text is an Atomic template: the node fills in ${NAME}."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.node.services import user_flags
 from k8s_containerized_driver.spec.cluster import API_PROXY_PORT, ClusterSpec
 
-# What Heat tells a node about itself, and what the node finds out.
+# Template variables. The node reads their values from node.json or from the host.
 NODE_NAME = "${NODE_NAME}"
 NODE_IP = "${NODE_IP}"
 # A master's floating IP, or NODE_IP if it has none.
@@ -28,13 +28,13 @@ API_PROXY = f"https://127.0.0.1:{API_PROXY_PORT}"
 class Mount:
     source: str
     writable: bool = False
-    # Made at each boot if it is missing.
+    # If set, the source is created at each boot when it is missing.
     create: str | None = None  # "directory" or "file"
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """One that a master makes for itself. The file holds the key too, so it changes at once."""
+    """A certificate that a master issues. Its file holds the key too, so both renew at once."""
 
     path: str
     authority: str
@@ -51,7 +51,7 @@ class Service:
     # Fragments start, stop and upgrade the services of a tier together, in the role's order.
     tier: Literal["etcd", "api", "controllers", "node", "pod-network"]
     command: tuple[str, ...]
-    # In /etc/kubernetes/NAME, the only part of /etc/kubernetes that the service sees.
+    # These go in /etc/kubernetes/NAME, the only part of /etc/kubernetes that the service sees.
     files: Mapping[str, str] = field(default_factory=dict)
     certificates: tuple[Certificate, ...] = ()
     mounts: tuple[Mount, ...] = ()

@@ -1,4 +1,4 @@
-"""Merging the flags of a *_options label into the driver's own."""
+"""Merges the flags of a *_options label into the driver's own."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import admission
 from k8s_containerized_driver.spec.options import flags, node
 
-# From the driver's value and the user's values, to a value for each time that the flag is passed.
+# Takes the driver's value and the user's values. The flag is passed once for each result.
 Merge = Callable[[str, list[str]], list[str]]
 
 
@@ -62,7 +62,7 @@ def _added(ours: str, values: list[str]) -> list[str]:
 
 
 def _authorizers(ours: str, values: list[str]) -> list[str]:
-    """A list that has all of ours decides the order. Any other list comes after ours."""
+    """Merge the authorizers. The user's order applies only if that list includes all of ours."""
     given = _items(*values)
     return [",".join(given)] if set(given) >= set(_items(ours)) else _added(ours, values)
 
