@@ -35,6 +35,10 @@ class Dropped(Refused):
         super().__init__("The cluster or node group is being deleted, so the request is dropped.")
 
 
+class Merged(Exception):
+    """An earlier request has carried out this one along with its own."""
+
+
 class Operation:
     def __init__(self, context: Context, cluster: Cluster, request: Request) -> None:
         self.context, self.cluster, self.request = context, cluster, request
@@ -58,6 +62,11 @@ class Operation:
         with store.transaction(self.cluster.uuid) as stored:
             self._check(stored)
             return stored.queue
+
+    def record(self, request_id: str, **fields: Any) -> None:
+        """Change those fields of a request in the queue."""
+        with store.transaction(self.cluster.uuid) as stored:
+            stored.queue = stored.queue.change(request_id, **fields)
 
     def wait_until(
         self,
@@ -128,6 +137,8 @@ class Operation:
         own = stored.queue.get(self.request.id)
         if own and own.failure:
             raise Refused(own.failure)
+        if own and own.finished:
+            raise Merged
         if not own or not own.is_pending(_now()):
             raise DriverError(
                 f"The conductor stalled for over {LEASE_SECONDS} s, so it lost the cluster's lock. "
@@ -174,7 +185,7 @@ def accept(
         if not request.synchronous:
             _show_in_progress(stored, request, group_fields)
     try:
-        with clock.every(RENEW_SECONDS, operation._renew):
+        with clock.every(RENEW_SECONDS, operation._renew), contextlib.suppress(Merged):
             yield operation
     except Exception as error:
         if isinstance(error, DriverError):

@@ -7,6 +7,7 @@ for them is pending. A request is pending for as long as its conductor renews it
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import uuid
 from dataclasses import dataclass, field
@@ -31,7 +32,11 @@ class Request:
     exclusive: bool = False
     # Whether the client waits for the answer. Until that ends, no status shows the request.
     synchronous: bool = False
+    # These four are for a resize. It is checked once nodes_to_remove holds the names of nodes.
+    user: str = ""
+    count: int | None = None
     nodes_to_remove: list[str] = field(default_factory=list)
+    is_checked: bool = False
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     # In seconds since the epoch. For a finished request, the time at which it finished.
     lease_end: float = 0
@@ -78,6 +83,13 @@ class Queue:
             if each.is_pending(now) and each.conflicts_with(request):
                 return False
         return False
+
+    def resizes_behind(self, request: Request, now: float) -> list[Request]:
+        """Return the waiting resizes that can be carried out together with this one."""
+        pending = [each for each in self.requests if each.is_pending(now)]
+        later = pending[[each.id for each in pending].index(request.id) + 1 :]
+        resizes = (r for r in later if r.groups == request.groups and r.count is not None)
+        return list(itertools.takewhile(lambda r: r.is_checked and r.user == request.user, resizes))
 
     def has_room_for(self, request: Request, now: float) -> bool:
         pending = [each for each in self.requests if each.is_pending(now)]

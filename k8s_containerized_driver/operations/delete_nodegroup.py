@@ -7,6 +7,7 @@ from k8s_containerized_driver.coordination.operation import Dropped, Operation, 
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.operations import resize, rollout
+from k8s_containerized_driver.operations.support import running
 from k8s_containerized_driver.spec.plan import Teardown
 
 
@@ -20,7 +21,8 @@ def delete_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> No
                 if stack.is_busy:
                     operation.heat.cancel(stack)
                 _wait_until_idle(operation, stack.name)
-                resize.change_group(operation, group.uuid, resize.Change(count=0))
+                stacks = running.wait_for_turn(operation)
+                resize.change_group(operation, stacks, group.uuid, resize.Change(count=0))
                 _wait_until_idle(operation, stack.name)
             except Dropped:
                 raise

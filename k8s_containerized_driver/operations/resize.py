@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import Operation, accept
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
@@ -50,7 +52,7 @@ class Observed:
     # The nodes_to_remove of the group's other requests in the queue.
     named_by_others: Sequence[str] = ()
     is_from_autoscaler: bool = False
-    # Whether the cluster was COMPLETE when the request came.
+    # Whether the cluster was COMPLETE when the request came, and no other request overlaps it.
     was_settled: bool = False
 
 
@@ -59,31 +61,42 @@ def resize(
 ) -> None:
     entries = [str(entry).strip()[:70] for entry in nodes_to_remove]
     summary = f"resize of {group.name} to {count} nodes"
-    request = Request("UPDATE", summary, [group.uuid], nodes_to_remove=entries)
+    details = {"user": context.user_id, "count": count, "nodes_to_remove": entries}
+    request = Request("UPDATE", summary, [group.uuid], is_checked=not entries, **details)
     with accept(context, cluster, request, node_count=count) as operation:
         if group.role == "master":
             raise Refused("The number of masters is fixed when a cluster is made.")
         named = _find_named_nodes(operation, group.uuid, entries) if entries else set()
-        change_group(operation, group.uuid, Change(count, named))
+        stacks = running.wait_for_turn(operation)
+        # The autoscaler sends resizes in bursts, and each update of a stack takes a while.
+        if behind := operation.queue().resizes_behind(request, clock.now().timestamp()):
+            operation.log(f"Merging {len(behind)} later resizes into this one.")
+            together = Change(behind[-1].count, named.union(*(r.nodes_to_remove for r in behind)))
+            # If the merged change is refused, each request is carried out or refused by itself.
+            with contextlib.suppress(Refused):
+                change_group(operation, stacks, group.uuid, together)
+                for each in behind:
+                    operation.record(each.id, finished=True)
+                return
+        change_group(operation, stacks, group.uuid, Change(count, named))
 
 
-def change_group(operation: Operation, group_uuid: str, change: Change) -> None:
-    """Make the change. An update and a node group's update and delete also use this."""
+def change_group(operation: Operation, stacks: Stacks, group_uuid: str, change: Change) -> None:
+    """Observe, plan and roll out. An update and a node group's update and delete also use this."""
     heat, cloud = operation.heat, operation.cloud
-    stacks = running.wait_for_turn(operation)
     rollout.delete_finished_upgrades(operation, stacks)
     stack = running.group_stack(stacks, group_uuid)
     site = describe.site(cloud, running.template(stacks))
     workers = inventory.workers(heat, cloud, stack)
     masters = inventory.masters(heat, cloud, running.main_stack(stacks))
-    others = (each for each in operation.queue().requests if group_uuid in each.groups)
+    requests = [each for each in operation.queue().requests if group_uuid in each.groups]
     observed = Observed(
         workers.members,
         masters,
         is_complete=stack.state == "COMPLETE",
-        named_by_others=[entry for each in others for entry in each.nodes_to_remove],
+        named_by_others=[entry for each in requests for entry in each.nodes_to_remove],
         is_from_autoscaler=logins.is_autoscaler(cloud, operation.cluster.uuid),
-        was_settled=operation.cluster.status.endswith("COMPLETE"),
+        was_settled=operation.cluster.status.endswith("COMPLETE") and len(requests) == 1,
     )
     if chosen := plan(stacks.record, group_uuid, change, observed, site):
         rollout.run(operation, chosen, stacks, workers)
@@ -195,6 +208,7 @@ def _find_named_nodes(operation: Operation, group_uuid: str, entries: Sequence[s
         members = inventory.workers(operation.heat, operation.cloud, stack).members
         if not named:
             named.update(membership.resolve(entries, members))
+            operation.record(operation.request.id, nodes_to_remove=sorted(named), is_checked=True)
         joining = {each.name for each in members if each.joining}
         if stack.is_busy and joining & named:
             if not joining <= named and (clock.now() - start).total_seconds() < JOINING_SECONDS:

@@ -19,7 +19,7 @@ def update(context: Context, cluster: Cluster) -> None:
         group = current.default_ng_worker
     overlaps = not current.status.endswith("COMPLETE") or group.status.endswith("IN_PROGRESS")
     count = group.node_count
-    request = Request("UPDATE", f"update of {group.name}'s node count", [group.uuid])
+    request = Request("UPDATE", f"update of {group.name}'s node count", [group.uuid], count=count)
     with accept(
         context, cluster, request, **({} if overlaps else {"node_count": count})
     ) as operation:
@@ -29,4 +29,5 @@ def update(context: Context, cluster: Cluster) -> None:
         elif overlaps:
             raise Refused("Another request came at the same time. Ask again, or use a resize.")
         else:
-            resize.change_group(operation, group.uuid, resize.Change(count))
+            stacks = running.wait_for_turn(operation)
+            resize.change_group(operation, stacks, group.uuid, resize.Change(count))

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
+from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
 from k8s_containerized_driver.coordination.operation import accept
 from k8s_containerized_driver.coordination.queue import Request
+from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import resize
+from k8s_containerized_driver.operations.support import running
 from k8s_containerized_driver.spec import labels_and_taints
 
 PATCHABLE = {"min_node_count", "max_node_count", "node_labels", "node_taints"}
@@ -13,17 +19,33 @@ PATCHABLE = {"min_node_count", "max_node_count", "node_labels", "node_taints"}
 
 def update_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> None:
     patch = {name: group[name] for name in PATCHABLE & group.obj_what_changed()}
-    # Or Magnum would save the patch again when this returns, over that of a later request.
+    # Otherwise Magnum would save the patch when this returns, even over that of a later request.
     group.obj_reset_changes()
+    refusal = None
+    try:
+        _change_to(patch)
+    except Refused as error:
+        refusal, patch = error, {}
     # Repeating an update that failed in Heat patches nothing, and must try again all the same.
     retries = any(g.uuid == group.uuid and g.status == "UPDATE_FAILED" for g in cluster.nodegroups)
     request = Request("UPDATE", f"update of the node group {group.name}", [group.uuid])
     with accept(context, cluster, request, **patch) as operation:
-        labels, taints = None, None
-        if "node_labels" in patch:
-            labels = labels_and_taints.labels(patch["node_labels"])
-        if "node_taints" in patch:
-            taints = [each.as_object() for each in labels_and_taints.taints(patch["node_taints"])]
-        if group.role != "master" and (retries or (labels, taints) != (None, None)):
-            change = resize.Change(node_labels=labels, node_taints=taints)
-            resize.change_group(operation, group.uuid, change)
+        if refusal:
+            raise refusal
+        if group.role == "master" or not (retries or patch.keys() & {"node_labels", "node_taints"}):
+            return
+        stacks = running.wait_for_turn(operation)
+        stack, has = running.group_stack(stacks, group.uuid), stacks.record.groups[group.uuid]
+        # The row has the patches of all queued updates, so one change of the stack serves them all.
+        row = next(each for each in stacks.groups if each.uuid == group.uuid)
+        change = _change_to(magnum_api.labels_and_taints(row))
+        is_applied = (change.node_labels, change.node_taints) == (has.node_labels, has.node_taints)
+        if not is_applied or stack.state != "COMPLETE":
+            resize.change_group(operation, stacks, group.uuid, change)
+
+
+def _change_to(fields: Mapping[str, Any]) -> resize.Change:
+    return resize.Change(
+        node_labels=labels_and_taints.labels(fields.get("node_labels")),
+        node_taints=[t.as_object() for t in labels_and_taints.taints(fields.get("node_taints"))],
+    )

@@ -39,6 +39,17 @@ class Lock(base.BaseTestCase):
         self.assertNotEqual(queue.serial, queue.change(first.id, sent=True).serial)
 
 
+class Merging(base.BaseTestCase):
+    def test_a_users_checked_resizes_of_the_group_are_merged_up_to_any_other_resize(self):
+        def resize(count, group="a", user="me", is_checked=True):
+            return request(group, count=count, user=user, is_checked=is_checked)
+
+        for other in (resize(5, user="you"), resize(5, is_checked=False)):
+            later = (resize(2), request("a"), resize(3, "b"), resize(4), other, resize(6))
+            queue = queued(first := resize(1), *later)
+            self.assertEqual([2, 4], [each.count for each in queue.resizes_behind(first, 1)])
+
+
 class Deletes(base.BaseTestCase):
     def test_a_delete_overrides_earlier_and_later_requests_of_its_scope(self):
         queue = queued(request("a"), request("a", action="DELETE"), request("a"), request("b"))
