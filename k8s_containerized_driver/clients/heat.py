@@ -1,4 +1,4 @@
-"""The Heat client. No exception of python-heatclient gets out, since Magnum acts on some."""
+"""The Heat client. It converts all python-heatclient exceptions, since Magnum acts on some."""
 
 from __future__ import annotations
 
@@ -180,7 +180,7 @@ class Heat:
         ]
 
     def events(self, stack_path: str, after: str | None) -> list[Event]:
-        """Return the events after that one, oldest first, or all if Heat has purged that one."""
+        """Return the events after the ID `after`, oldest first, or all if Heat purged that ID."""
         order = {"sort_keys": "event_time", "sort_dir": "asc"}
         with _calling(f"list the events of stack {stack_path}"):
             found = self._client.events.list(stack_path, marker=after, **order)
@@ -236,7 +236,7 @@ def _calling(purpose: str) -> Iterator[None]:
         with _translating(purpose):
             yield
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        # python-heatclient takes any answer, an error's too, to have the form of Heat's.
+        # python-heatclient assumes that every response, even an error, has Heat's format.
         raise Unanswered(
             f"Heat could not {purpose}: its endpoint gave an answer that is not Heat's."
         ) from error

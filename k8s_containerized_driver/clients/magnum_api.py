@@ -74,7 +74,7 @@ def configure(files: list[str]) -> None:
     for group in (conf.GROUP, *FOLLOWED_GROUPS):
         for name in CONF[group]:
             conf.read(name, group)
-    # Magnum and its libraries log what the caller is about to be told.
+    # Magnum and its libraries would log the same errors that the command prints.
     logging.disable()
 
 
@@ -131,7 +131,7 @@ def trustee_domain_problem() -> str | None:
         return None if keystone.trustee_domain_id else "its login has no domain"
     except conf.SUBSTITUTION_ERRORS:
         return f"an option of [trust] {conf.BAD_SUBSTITUTION}"
-    except Exception as error:  # noqa: BLE001 - a missing option ends in all kinds
+    except Exception as error:  # noqa: BLE001 - a missing option raises many types
         return str(error)
 
 
@@ -146,7 +146,7 @@ def interface() -> str:
 
 @contextlib.contextmanager
 def refusals_for_the_client() -> Iterator[None]:
-    """Turn a refusal into NotSupported, which crosses RPC and spares the cluster's status.
+    """Turn a refusal into NotSupported, which reaches the client and changes no status.
 
     The client shows an error only up to its first dot, so dots inside the first sentence, as in a
     version or an address, are spelled out.

@@ -28,8 +28,8 @@ class Nova:
         """Return the status of each server that still exists. `prefix` finds most in one call."""
         states = {}
         with calling(SERVICE):
-            # A proxy's 404 fails here, so it cannot make every server look deleted below. So does
-            # the 403 for a caller who may not see other projects.
+            # A proxy's 404 raises here, so it cannot make every server look deleted below. A 403
+            # also raises here, for a caller who may not see other projects.
             servers = self._sdk.compute.servers(name=f"^{prefix}", all_projects=all_projects)
             listed = {each.id: each for each in servers}
             for server_id in server_ids:

@@ -39,7 +39,7 @@ class Stacks:
         # An upgrade's stack is deleted after other stacks have taken over its record, so it is
         # read before them.
         listed.sort(key=lambda each: names.UPGRADE not in each.name)
-        # The list is empty for a caller whom Heat does not show the project.
+        # Also read the IDs that Magnum has: Heat's list is empty if the project is hidden.
         stored = [row["stack_id"] for row in (cluster, *groups) if row["stack_id"]]
         found = {each: heat.get(each) for each in dict.fromkeys([*(s.id for s in listed), *stored])}
         return cls(
@@ -82,7 +82,7 @@ class Stacks:
         ]
 
     def is_needed_by_record(self, upgrade: Upgrade) -> bool:
-        """Return whether the record would lose settings with the upgrade's stack."""
+        """Return whether deleting the upgrade's stack would lose settings of the record."""
         others = [each for each in self.upgrades if each is not upgrade]
         complete = (each.record for each in others if each.stack.state == "COMPLETE")
         return self._stored.upgraded_by(complete) != self.record

@@ -149,7 +149,7 @@ class Operation:
     def _renew(self) -> None:
         try:
             with store.transaction(self.cluster.uuid) as stored:
-                # A lease that has run out stays out: another request may have the lock by now.
+                # Never renew an expired lease: another request may have the lock by now.
                 if (own := stored.queue.get(self.request.id)) and own.is_pending(_now()):
                     stored.queue = stored.queue.change(own.id, lease_end=_now() + LEASE_SECONDS)
         except Exception:  # the next renewal is still in time
@@ -204,7 +204,7 @@ def accept(
 def _show_in_progress(
     stored: store.Transaction, request: Request, group_fields: dict[str, Any]
 ) -> None:
-    """Magnum polls a cluster only while its status is in progress."""
+    """Set the statuses to IN_PROGRESS. Magnum polls a cluster only in that state."""
     if not (cluster := stored.cluster):
         return
     action = request.action if request.exclusive else "UPDATE"

@@ -32,7 +32,7 @@ class Request:
     exclusive: bool = False
     # Whether the client waits for the answer. Until that ends, no status shows the request.
     synchronous: bool = False
-    # These four are for a resize. It is checked once nodes_to_remove holds the names of nodes.
+    # These four are for a resize. is_checked: nodes_to_remove has been resolved to node names.
     user: str = ""
     count: int | None = None
     nodes_to_remove: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ class Request:
 class Queue:
     # In order of arrival.
     requests: tuple[Request, ...] = ()
-    # Rises with each change but the renewal of a lease, so a slow poll can tell that it is stale.
+    # Increases with each change except a lease renewal, so a slow poll can tell that it is stale.
     serial: int = 0
 
     def get(self, request_id: str) -> Request | None:
@@ -72,7 +72,7 @@ class Queue:
         return next((each for each in deletes if each.groups == groups), None)
 
     def is_overridden(self, request: Request) -> bool:
-        """Return whether a delete, earlier or later, leaves the request nothing to do."""
+        """Return whether a delete, earlier or later, cancels the request."""
         deletes = (self.delete_of(group) for group in (None, *request.groups))
         return any(each and each.id != request.id for each in deletes)
 
@@ -113,7 +113,7 @@ class Queue:
         return Queue((*kept, leased), self.serial + 1).trimmed(now)
 
     def trimmed(self, now: float) -> Queue:
-        """Keep the results within their limits. Plain successes go first, and then the oldest."""
+        """Drop results beyond the limit: plain successes first, and then the oldest."""
         results = [r for r in self.requests if not r.is_pending(now) and r.action != "DELETE"]
         results.sort(key=lambda each: bool(each.failure or each.exclusive or not each.finished))
         kept = (
@@ -133,7 +133,7 @@ class Queue:
         return Queue(changed, self.serial + (fields.keys() != {"lease_end"}))
 
     def made_asynchronous(self, request_id: str) -> Queue:
-        """Let the status show the request, in place of the results that it has shown before."""
+        """Let the status show the request, and drop the results that are already reported."""
         kept = (each for each in self.requests if each.action == "DELETE" or not each.reported)
         return Queue(tuple(kept), self.serial).change(request_id, synchronous=False)
 

@@ -1,4 +1,4 @@
-"""Where a queue is kept: in Magnum's database, which works while Heat or Keystone is away."""
+"""Where a queue is kept: in Magnum's database, which works while Heat or Keystone is down."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ def create_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> No
         # Magnum copies the image of the template that the cluster had when the request came.
         is_copy = group.image_id == cluster.cluster_template.image_id
         asked = describe.node_group(group, template.image_id if is_copy else group.image_id)
-        # Some releases leak the group's labels into the cluster that they pass, so use the stored.
+        # Some Magnum releases leak the group's labels into `cluster`, so use the database's copy.
         own = own_labels(stacks.record, group.labels or {}, stacks.cluster.labels or {})
         chosen = plan(stacks.record, asked, own, describe.site(operation.cloud, template))
         group.stack_id = rollout.run(operation, chosen, stacks)
@@ -40,8 +40,8 @@ def own_labels(
     """
     if given.keys() >= clusters.keys():
         given = {name: text for name, text in given.items() if clusters.get(name) != text}
-    has = record.masters.settings
-    inherited = has.labels | {"kube_tag": has.kube_tag}
+    masters = record.masters.settings
+    inherited = masters.labels | {"kube_tag": masters.kube_tag}
     return {n: text for n, text in label_parsing.tidy(given).items() if inherited.get(n) != text}
 
 

@@ -36,16 +36,16 @@ def plan(main_stack: str, stacks: Collection[str]) -> Teardown:
 
 
 def _delete_what_heat_does_not_own(operation: Operation, stacks: Stacks) -> None:
-    """Revoke the logins first, or the cloud controller would make its load balancers again."""
-    cluster, had = operation.cluster, labels.Labels()
+    """Delete the logins, then the load balancers, so the controller cannot recreate them."""
+    cluster, cluster_labels = operation.cluster, labels.Labels()
     # A cluster whose record this driver cannot read is deleted too.
     with contextlib.suppress(Refused):
-        had = labels.read_all(stacks.record.masters.settings.effective_labels)
-    # A service that the cluster had no use for must not keep it from being deleted.
-    with _failing_only_if(logins.are_needed(had), operation):
+        cluster_labels = labels.read_all(stacks.record.masters.settings.effective_labels)
+    # An error from a service that the cluster does not use must not stop the delete.
+    with _failing_only_if(logins.are_needed(cluster_labels), operation):
         logins.revoke(cluster, logins.owners(stacks))
     found = []
-    with _failing_only_if(had.cloud_provider_enabled, operation):
+    with _failing_only_if(cluster_labels.cloud_provider_enabled, operation):
         found = load_balancers.of_cluster(operation.cloud, cluster)
     if found:
         load_balancers.delete(operation.cloud, cluster)

@@ -24,8 +24,8 @@ from k8s_containerized_driver.spec.record import GroupRecord, Record
 
 # The time for an agent to see its job, and for the API to answer.
 START_SECONDS = 60
-# Of several masters, one may still be trying after another has reported. It must stop soon, or it
-# would apply an old list of nodes and labels after the next change.
+# With several masters, one may still run the sync job after another has reported. It must stop
+# soon, or it would apply an old list of nodes and labels after the next change.
 SYNC_SECONDS = 180
 LONE_MASTER_SYNC_SECONDS = 600
 # How long the removal of a joining node waits for other nodes that are joining.
@@ -69,20 +69,20 @@ def resize(
         named = _find_named_nodes(operation, group.uuid, entries) if entries else set()
         stacks = running.wait_for_turn(operation)
         # The autoscaler sends resizes in bursts, and each update of a stack takes a while.
-        if behind := operation.queue().resizes_behind(request, clock.now().timestamp()):
-            operation.log(f"Merging {len(behind)} later resizes into this one.")
-            together = Change(behind[-1].count, named.union(*(r.nodes_to_remove for r in behind)))
+        if later := operation.queue().resizes_behind(request, clock.now().timestamp()):
+            operation.log(f"Merging {len(later)} later resizes into this one.")
+            merged = Change(later[-1].count, named.union(*(r.nodes_to_remove for r in later)))
             # If the merged change is refused, each request is carried out or refused by itself.
             with contextlib.suppress(Refused):
-                change_group(operation, stacks, group.uuid, together)
-                for each in behind:
+                change_group(operation, stacks, group.uuid, merged)
+                for each in later:
                     operation.record(each.id, finished=True)
                 return
         change_group(operation, stacks, group.uuid, Change(count, named))
 
 
 def change_group(operation: Operation, stacks: Stacks, group_uuid: str, change: Change) -> None:
-    """Observe, plan and roll out. An update and a node group's update and delete also use this."""
+    """Observe, plan and roll out. Cluster update and node group update and delete use this too."""
     heat, cloud = operation.heat, operation.cloud
     rollout.delete_finished_upgrades(operation, stacks)
     stack = running.group_stack(stacks, group_uuid)
@@ -98,10 +98,10 @@ def change_group(operation: Operation, stacks: Stacks, group_uuid: str, change: 
         is_from_autoscaler=logins.is_autoscaler(cloud, operation.cluster.uuid),
         was_settled=operation.cluster.status.endswith("COMPLETE") and len(requests) == 1,
     )
-    if chosen := plan(stacks.record, group_uuid, change, observed, site):
-        rollout.run(operation, chosen, stacks, workers)
+    if new_plan := plan(stacks.record, group_uuid, change, observed, site):
+        rollout.run(operation, new_plan, stacks, workers)
     else:
-        operation.log("The node group is as asked already, so nothing is planned.")
+        operation.log("The node group already matches the request, so nothing is planned.")
 
 
 def plan(
@@ -116,9 +116,9 @@ def plan(
     new = _with_labels_and_taints(old, change, seen.is_complete)
     new = dataclasses.replace(new, count=count, next_index=added.stop)
     labels_changed = (new.node_labels, new.node_taints) != (old.node_labels, old.node_taints)
-    # A resize of a settled cluster to the count that it has asks to repair the Node objects.
-    repairs = not seen.is_complete or (change.count == old.count and seen.was_settled)
-    if not (removed or added or labels_changed or repairs):
+    # Repair the Node objects after a failed update, or if an idle cluster keeps its count.
+    needs_repair = not seen.is_complete or (change.count == old.count and seen.was_settled)
+    if not (removed or added or labels_changed or needs_repair):
         return None
     masters = membership.running(seen.masters)
     if labels_changed and not masters:
@@ -134,28 +134,30 @@ def plan(
         return dataclasses.replace(plain, one_report_is_enough=True, blocks_next_stage=blocks)
 
     seconds = LONE_MASTER_SYNC_SECONDS if len(masters) == 1 else SYNC_SECONDS
-    before, after = [], []
+    jobs_before, jobs_after = [], []
     if any(not member.down for member in removed):
-        before.append(job("drain", "drain-leavers", START_SECONDS + spec.labels.node_drain_timeout))
+        jobs_before.append(
+            job("drain", "drain-leavers", START_SECONDS + spec.labels.node_drain_timeout)
+        )
     # The autoscaler reads a group's count only when it starts.
     autoscaler_is_stale = (
         count != old.count or not seen.is_complete
     ) and not seen.is_from_autoscaler
     if spec.labels.auto_scaling_enabled and autoscaler_is_stale:
-        before.append(job("restart", "restart-autoscaler", seconds, blocks=False))
+        jobs_before.append(job("restart", "restart-autoscaler", seconds, blocks=False))
     # A Node is deleted after its server, whose kubelet would otherwise register it again.
-    if removed or labels_changed or repairs:
-        after.append(job("sync", "sync-nodes", seconds))
+    if removed or labels_changed or needs_repair:
+        jobs_after.append(job("sync", "sync-nodes", seconds))
     warnings = []
-    if (before or after) and not masters:
-        before, after = [], []
+    if (jobs_before or jobs_after) and not masters:
+        jobs_before, jobs_after = [], []
         warnings.append("No master was running, so no node was drained and no Node was changed.")
     return Plan(
         summary=f"keep {len(kept)} workers of {new.name}, add {len(added)} and remove "
         + (", ".join(each.name for each in removed) or "none"),
         stack_name=record.stack_name(new),
         spec=spec,
-        stages=[Stage(before), Stage(servers=servers), Stage(after)],
+        stages=[Stage(jobs_before), Stage(servers=servers), Stage(jobs_after)],
         record=record.part_for(new),
         warnings=warnings,
     )
@@ -164,7 +166,7 @@ def plan(
 def _with_labels_and_taints(old: GroupRecord, change: Change, is_applied: bool) -> GroupRecord:
     labels = dict(old.node_labels if change.node_labels is None else change.node_labels)
     taints = list(old.node_taints if change.node_taints is None else change.node_taints)
-    # If the last update failed, the Nodes may still have what that update took off the group.
+    # If the last update failed, the Nodes may still have the labels and taints that it removed.
     had_labels = [*old.node_labels, *([] if is_applied else old.former_labels)]
     had_taints = [*old.node_taints, *([] if is_applied else old.former_taints)]
     return dataclasses.replace(

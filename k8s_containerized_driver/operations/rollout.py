@@ -1,4 +1,4 @@
-"""The one rollout: it checks a plan against the cloud, and hands the plan to Heat."""
+"""The rollout of every operation: it checks a plan against the cloud, and sends it to Heat."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ def delete_finished_upgrades(operation: Operation, stacks: Stacks) -> None:
 
 
 def _begin_delete(operation: Operation, stack: StackState) -> None:
-    """Until Heat shows the delete, a poll would take the stack's last result for this one's."""
+    """Start the delete and wait until Heat shows it, so that no poll reports an old result."""
     operation.heat.delete(stack.id)
     if stack.action != "DELETE" or not stack.is_busy:
         with contextlib.suppress(Refused):
@@ -125,15 +125,15 @@ def _check_images(
     workers: Workers,
     kept: Sequence[int],
 ) -> None:
-    """Heat looks up the image of every server at each update."""
-    users = {workers.images[index]: names.worker(stack.name, index) for index in kept}
+    """Refuse the update if a server's image is not active. Heat looks up each one again."""
+    node_by_image = {workers.images[index]: names.worker(stack.name, index) for index in kept}
     if master := existing.template["resources"].get("kube_master_0"):
-        users[master["properties"]["image"]] = master["properties"]["name"]
-    for image, node in users.items():
+        node_by_image[master["properties"]["image"]] = master["properties"]["name"]
+    for image, node in node_by_image.items():
         if not operation.cloud.glance.is_active(image):
             raise Refused(
                 f"The image {image}, which {node} was made from, is deleted or deactivated, and "
-                "Heat cannot update a stack without it. Have it restored, remove the workers that "
+                "Heat cannot update a stack without it. Restore it, remove the workers that "
                 "use it, or add a node group."
             )
 

@@ -36,7 +36,7 @@ def rotate_credential(context: Context, cluster: Cluster) -> None:
         spec = stacks.record.as_spec(stacks.record.default_workers, site)
         if not logins.are_needed(spec.labels):
             return
-        # Heat acts for whoever resized last, who may be the user that is about to be deleted.
+        # A resize uses its caller's trust. That caller may be the autoscaler user deleted below.
         of_groups = filter(None, map(stacks.of_group, stacks.record.groups))
         if spec.labels.auto_scaling_enabled and not all(each.has_ended for each in of_groups):
             raise Refused("The cluster is being resized. Ask again when that has ended.")
@@ -49,7 +49,7 @@ def rotate_credential(context: Context, cluster: Cluster) -> None:
                 lambda: (found := heat.get(stack_id)) and not found.is_busy,
                 REPORT_SECONDS + 5,
             )
-        # Revoke the old logins whatever the masters have said, since those may have leaked.
+        # Revoke the old logins even if a master has not confirmed. They may have leaked.
         logins.revoke(cluster, [*logins.owners(stacks), context.user_id], keep=chosen.login_name)
         for old in stacks.of_kind(names.CREDENTIAL):
             heat.delete(old.id)
@@ -62,10 +62,10 @@ def rotate_credential(context: Context, cluster: Cluster) -> None:
 
 
 def plan(spec: ClusterSpec, masters: Sequence[Member], login_name: str, now: datetime) -> Plan:
-    """The job has a stack of its own, because workers can read the deployments of the cluster's."""
+    """Plan the job in a separate stack. Workers can read the cluster stack's deployments."""
     servers = {each.name: each.server for each in masters if each.server and not each.lost}
     if not servers:
-        raise Refused("The cluster has no master's server left to take a new credential.")
+        raise Refused("No master has a server any more, so the credential cannot be rotated.")
     job = Job(
         "take",
         "master",

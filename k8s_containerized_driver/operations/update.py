@@ -12,7 +12,7 @@ from k8s_containerized_driver.operations.support import running
 
 
 def update(context: Context, cluster: Cluster) -> None:
-    # Magnum does not pass the count. If another request overlaps, the saved one may be its count.
+    # Magnum does not pass the count. The saved count may come from an overlapping request.
     with magnum_api.locked(cluster.uuid) as current:
         if not current:
             return

@@ -26,13 +26,15 @@ def update_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> No
         _change_to(patch)
     except Refused as error:
         refusal, patch = error, {}
-    # Repeating an update that failed in Heat patches nothing, and must try again all the same.
-    retries = any(g.uuid == group.uuid and g.status == "UPDATE_FAILED" for g in cluster.nodegroups)
+    # A repeat of a failed update has an empty patch, but must still update the stack.
+    is_retry = any(g.uuid == group.uuid and g.status == "UPDATE_FAILED" for g in cluster.nodegroups)
     request = Request("UPDATE", f"update of the node group {group.name}", [group.uuid])
     with accept(context, cluster, request, **patch) as operation:
         if refusal:
             raise refusal
-        if group.role == "master" or not (retries or patch.keys() & {"node_labels", "node_taints"}):
+        if group.role == "master" or not (
+            is_retry or patch.keys() & {"node_labels", "node_taints"}
+        ):
             return
         stacks = running.wait_for_turn(operation)
         stack, has = running.group_stack(stacks, group.uuid), stacks.record.groups[group.uuid]

@@ -61,7 +61,7 @@ class Target:
 class Observed:
     masters: Sequence[Member]
     workers: Sequence[Member]
-    # The newest version that a master has reported. After a failed upgrade it is past the record's.
+    # The newest version that a master has reported. After a failed upgrade the record's is older.
     masters_version: str | None = None
 
 
@@ -133,27 +133,27 @@ def plan(record: Record, target: Target, seen: Observed, site: Site, stack_name:
 
 
 def _settings_of_cluster(record: Record, target: Target, newest: str) -> tuple[Settings, list[str]]:
-    has, old, new = record.masters.settings, target.old_template, target.new_template
+    current, old, new = record.masters.settings, target.old_template, target.new_template
     warnings = [*rules.check_templates(old, new), *template_fields.check(new)]
     given, notes = rules.merged_labels(
-        has, old["labels"] or {}, new["labels"] or {}, target.defaults
+        current, old["labels"] or {}, new["labels"] or {}, target.defaults
     )
-    names_version = "kube_tag" in given
-    if not names_version and old["uuid"] == new["uuid"]:
-        given["kube_tag"] = has.kube_tag
-    rules.check_fixed_labels(has, given)
+    has_kube_tag = "kube_tag" in given
+    if not has_kube_tag and old["uuid"] == new["uuid"]:
+        given["kube_tag"] = current.kube_tag
+    rules.check_fixed_labels(current, given)
     parsed = label_parsing.parse_running(
-        given, has.effective_labels, target.defaults, has.labels, new["labels"]
+        given, current.effective_labels, target.defaults, current.labels, new["labels"]
     )
-    before, after = labels.read_all(has.effective_labels), parsed.labels
+    before, after = labels.read_all(current.effective_labels), parsed.labels
     warnings += [*notes, *parsed.warnings, *rules.check_api_server(before, after)]
-    if after.kube_tag != has.kube_tag:
+    if after.kube_tag != current.kube_tag:
         releases.refuse_if_retired(after.kube_tag)
-        if not names_version:
+        if not has_kube_tag:
             warnings.append(
                 f"The template has no kube_tag, so the default {after.kube_tag} applies."
             )
-    rules.check_kubernetes(has.kube_tag, newest, after.kube_tag)
+    rules.check_kubernetes(current.kube_tag, newest, after.kube_tag)
     rules.check_etcd(before.etcd_tag, images.etcd_tag(before), images.etcd_tag(after))
     others = [each for each in record.groups.values() if not each.is_default]
     for other in others:
@@ -162,19 +162,19 @@ def _settings_of_cluster(record: Record, target: Target, newest: str) -> tuple[S
         warnings.append(
             f"Upgrade these node groups too, each with --nodegroup: {', '.join(behind)}."
         )
-    return Settings.of(has.generation + 1, new["uuid"], new["image_id"], given, after), warnings
+    return Settings.of(current.generation + 1, new["uuid"], new["image_id"], given, after), warnings
 
 
 def _settings_of_group(record: Record, group: GroupRecord) -> tuple[Settings, list[str]]:
-    """A further node group gets its cluster's settings, but for those that it chose itself."""
-    masters, has = record.masters.settings, group.settings
-    rules.check_kubernetes(masters.kube_tag, has.kube_tag, masters.kube_tag)
+    """Return the cluster's settings for a non-default node group, with the group's overrides."""
+    masters, current = record.masters.settings, group.settings
+    rules.check_kubernetes(masters.kube_tag, current.kube_tag, masters.kube_tag)
     own = group.own_labels | {"kube_tag": masters.kube_tag}
     given = label_parsing.tidy(masters.effective_labels) | own
     parsed = label_parsing.parse_running(given, masters.effective_labels, {}, stored=given)
-    image = has.image if group.has_own_image else masters.image
+    image = current.image if group.has_own_image else masters.image
     new = Settings.of(
-        has.generation + 1, masters.template, image, masters.labels | own, parsed.labels
+        current.generation + 1, masters.template, image, masters.labels | own, parsed.labels
     )
     return new, list(parsed.warnings)
 
@@ -191,7 +191,7 @@ def _stages(
     for number, one in enumerate(one_by_one):
         job = Job(f"control_plane_{number}", "master", one, CONTROL_PLANE, STAGE_SECONDS, UNDO[:1])
         yield Stage([dataclasses.replace(job, reports_masters_version=True)])
-    # A master's kubelet moves after all control planes, since it may call any of the API servers.
+    # Upgrade a master's kubelet after all control planes, since it may call any API server.
     for role, batches in (("master", one_by_one), ("worker", _batches(workers, batch_size))):
         for number, batch in enumerate(batches):
             seconds = STAGE_SECONDS + drain_seconds

@@ -30,7 +30,7 @@ class Image:
 
 
 def every(labels: Labels) -> list[Image]:
-    """Also those that only some hosts need, and those of add-ons that are off."""
+    """Return all images, including those of disabled add-ons and those only some hosts need."""
     release = releases.of(labels.kube_tag)
     public = {
         "kube-apiserver": (KUBERNETES_REGISTRY, labels.kube_tag),
@@ -71,18 +71,18 @@ def with_tags(labels: Labels) -> Labels:
 
 
 def references(labels: Labels) -> dict[str, str]:
-    """By name, as nodes pull them."""
+    """Return the reference that nodes pull for each image, by the image's name."""
     return {image.name: image.reference(labels.container_infra_prefix) for image in every(labels)}
 
 
 def in_use(labels: Labels) -> dict[str, str]:
-    """The references, without those of add-ons that are off."""
+    """Return the references, without those of disabled add-ons."""
     off = {i.name for each in addons.ALL if each not in addons.enabled(labels) for i in each.images}
     return {name: reference for name, reference in references(labels).items() if name not in off}
 
 
 def cni_plugins_fallback(labels: Labels) -> str:
-    """Return the image that a node pulls if it cannot have that of the CNI plugins, or "".
+    """Return the image that a node tries if it cannot pull the CNI plugins image, or "".
 
     A mirror that was filled for the first release has only the former default.
     """
@@ -93,7 +93,7 @@ def cni_plugins_fallback(labels: Labels) -> str:
 
 
 def service_proxy(labels: Labels) -> Image:
-    """For tenants' pods. No public registry has it: `images build` makes it from haproxy."""
+    """Return the sidecar image for tenants' pods. It is not public: `images build` makes it."""
     return Image("", SERVICE_PROXY, labels.haproxy_tag.partition("@")[0])
 
 
@@ -125,7 +125,7 @@ def _pinned(prefix: str, name: str, given: str, pins: dict[str, str]) -> Image:
         raise Refused(
             f"The image {name}:{tag} has one digest in its tag, another in image_digests."
         )
-    # Or a new tag would quietly do away with the pin.
+    # Without this check, a new tag would silently remove the pin.
     if not own and not listed and any(pinned.startswith(f"{name}:") for pinned in pins):
         raise Refused(
             f"The label image_digests pins {name}, but not at the tag that is asked for. "

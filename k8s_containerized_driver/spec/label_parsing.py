@@ -62,7 +62,7 @@ def parse(
     `parent` holds the labels that `given` may have replaced. `defaults` are the operator's.
 
     `in_use` names the labels that a cluster already runs with. A flag or a plugin in one of those
-    gets a warning and not a refusal, so that a stricter driver never strands an older cluster.
+    gets a warning and not a refusal, so that a stricter driver never blocks an older cluster.
 
     `stored` holds the labels that the cluster already has. If this driver's parser is stricter
     than the one that took them, a bad value among them is ignored with a warning.
@@ -140,12 +140,12 @@ def parse_running(
 
 
 def with_inherited(given: Mapping[str, str], template: Mapping[str, str]) -> dict[str, str]:
-    """Return a cluster's labels with those of its template that it cannot replace by omission."""
+    """Return a cluster's labels plus the INHERITED labels of its template that it lacks."""
     return {name: text for name, text in tidy(template).items() if name in INHERITED} | dict(given)
 
 
 def of_cluster(given: Mapping[str, str], template: Mapping[str, str]) -> dict[str, str]:
-    """Tidy a new cluster's labels, among which Horizon and --merge-labels copy the template's.
+    """Normalize a new cluster's labels. Horizon and --merge-labels copy in the template's.
 
     The cluster's own label wins over such a copy, however each of the two is spelled.
     """

@@ -38,7 +38,7 @@ def labels(given: Mapping[str, str] | None) -> dict[str, str]:
     }
     for key in found:
         if key.startswith(OWN_PREFIX):
-            raise Refused(f"The node label {key} is Magnum's to set. Choose another prefix.")
+            raise Refused(f"The node label {key} is reserved for Magnum. Choose another prefix.")
     return found
 
 

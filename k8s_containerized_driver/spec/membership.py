@@ -26,7 +26,7 @@ class Member:
 def resolve(entries: Sequence[str], members: Sequence[Member]) -> set[str]:
     """Return the names of the members in nodes_to_remove. Refuse an entry that matches none."""
     known, wanted = _by_alias(members), list(map(_alias, entries))
-    # The autoscaler gives an empty name for a server without a Node. A running one is not guessed.
+    # The autoscaler sends an empty name for a server without a Node. Match it only to a dead one.
     dead = [each.name.lower() for each in members if each.lost or each.down]
     unnamed = (name for name in dead if known[name] not in {known.get(each) for each in wanted})
     wanted = [entry or next(unnamed, "") for entry in wanted]

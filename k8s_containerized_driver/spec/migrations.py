@@ -126,7 +126,7 @@ class Reader:
             given, self._fixed_labels(), _understood(self.defaults), stored=given
         ).labels
         settings = Settings.of(generation, template, image, given, parsed)
-        # The default etcd has moved since, so without the label the masters' patch is not known.
+        # The default etcd_tag has changed since format 1, so only the label gives the version.
         effective = settings.effective_labels | {"etcd_tag": parsed.etcd_tag or ""}
         return dataclasses.replace(settings, effective_labels=effective)
 

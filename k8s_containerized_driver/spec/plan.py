@@ -10,13 +10,13 @@ from k8s_containerized_driver.spec.record import Record
 
 # Heat waits this much longer than a job may take, so that the node can report why it failed.
 REPORT_SECONDS = 60
-# The same for a job that must first undo its work.
+# The extra wait for a job that must undo its work before it reports a failure.
 UNDO_SECONDS = 420
 
 
 @dataclass(frozen=True)
 class Job:
-    """Steps for nodes that are running. The job's gate is the nodes' report of success."""
+    """Steps for nodes that are running. The job is done when the nodes report success."""
 
     name: str
     # master or worker

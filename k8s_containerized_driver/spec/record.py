@@ -42,7 +42,7 @@ class Settings:
     def of(
         cls, generation: int, template: str, image: str, given: Mapping[str, str], parsed: Labels
     ) -> Settings:
-        """An ignored label is left out, so a later driver that knows it does not turn it on."""
+        """Return settings without unknown labels, so that a later driver does not apply them."""
         known = {name: text for name, text in given.items() if name in labels.DECLARED}
         return cls(generation, template, image, known, labels.spell_all(images.with_tags(parsed)))
 

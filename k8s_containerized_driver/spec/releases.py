@@ -19,7 +19,7 @@ class Release:
     etcd_tag: str
     coredns_tag: str
     pause_tag: str
-    # Of the cloud controller, Cinder CSI and Keystone login, which are released together.
+    # The tag of the cloud controller, Cinder CSI and Keystone login, which are released together.
     openstack_tag: str
     autoscaler_tag: str
     booted: bool = False
@@ -43,7 +43,7 @@ FORMER_CNI_PLUGINS_TAG = "v1.9.1-build20260819"
 
 
 def numbers(tag: str) -> tuple[int, ...]:
-    """(1, 34, 3) for v1.34.3-site.1; empty if the tag does not start with a version."""
+    """Return (1, 34, 3) for v1.34.3-site.1, or () if the tag does not start with a version."""
     match = re.match(r"v?(\d+)\.(\d+)\.(\d+)", tag)
     return tuple(map(int, match.groups())) if match else ()
 

@@ -34,7 +34,7 @@ def merged_labels(
     new_template: Mapping[str, str],
     defaults: Mapping[str, str],
 ) -> tuple[dict[str, str], list[str]]:
-    """Return the labels after an upgrade, but for a default kube_tag, and the warnings.
+    """Return the labels after an upgrade, without a default kube_tag, and the warnings.
 
     What differs between the two templates applies. The cluster's other labels stay.
     """
@@ -87,21 +87,21 @@ def _other_driver(template: Mapping[str, object]) -> bool:
 
 def check_fixed_labels(settings: Settings, given: Mapping[str, str]) -> None:
     """Refuse labels that would change, or drop, one that is fixed when a cluster is made."""
-    has = settings.effective_labels
+    current = settings.effective_labels
     for name, declared in DECLARED.items():
         if not declared.fixed or given.get(name) == settings.labels.get(name):
             continue
         value = parse_value(name, given[name]) if name in given else declared.default
-        if has.get(name, "") != (text := spell(name, value)):
+        if current.get(name, "") != (text := spell(name, value)):
             raise Refused(
                 f"The label {name} is fixed when a cluster is made. "
-                f"This one has {has.get(name) or 'none'}, and cannot have {text or 'none'}."
+                f"This one has {current.get(name) or 'none'}, and cannot have {text or 'none'}."
             )
 
 
 def check_api_server(before: Labels, after: Labels) -> tuple[str, ...]:
     """Refuse the API server's settings that a running cluster cannot take. Return the warnings."""
-    # Also in a label that the cluster keeps, since the new version may lack one of its plugins.
+    # Check unchanged labels too, since the new version may lack one of their plugins.
     for name, problem in checks.plugin_problems(after):
         raise Refused(f"The label {name} {problem}.")
     old, new = (flags.read(each.kubeapi_options) for each in (before, after))

@@ -1,4 +1,4 @@
-"""A cluster's status as a pure function of an observation. In each table the first match wins."""
+"""Decides a cluster's status from an observation. In each function the first matching rule wins."""
 
 from __future__ import annotations
 
@@ -125,7 +125,7 @@ def _of_cluster(seen: Observation, groups: Mapping[str, Status]) -> Status:
 def _of_delete(
     seen: Observation, request: Request | None, stacks: Sequence[StackSeen], is_unseen: bool
 ) -> Status:
-    """The table for the delete of a cluster and of a node group."""
+    """Return the status of a cluster or a node group that is being deleted."""
     if request and request.is_pending(seen.now):
         return Status("DELETE", "IN_PROGRESS")
     if any((each.action, each.state) == ("DELETE", "IN_PROGRESS") for each in stacks):
@@ -168,7 +168,7 @@ def _without_heat(seen: Observation) -> Decision:
 
 
 def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:
-    """Describe the requests that failed. One that Heat took after all has not failed."""
+    """Describe the requests that failed. A request that a stack shows has not failed."""
     return [
         f"The {each.summary} failed. {each.failure or STOPPED}"
         if each.action == "UPDATE"

@@ -21,7 +21,7 @@ from k8s_containerized_driver.status import report
 
 # Each node's upkeep timer writes this annotation.
 EXPIRY = "k8s-containerized/certificates-expire"
-# Nodes renew much earlier. So this close to expiry, renewal has failed or Magnum must do it.
+# Nodes renew much earlier. This close to expiry, renewal has failed or the certificate is Magnum's.
 WARNING = datetime.timedelta(days=30)
 # An API server keeps its address here for as long as it can write to its etcd.
 API_SERVERS = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
@@ -66,7 +66,7 @@ class Monitor:
         }
         if min(ends.values()) < clock.now():
             return [certificates([], ends)]
-        api, readiness, missed = self._first_to_answer(authority, identity)
+        api, readiness, api_address_error = self._first_to_answer(authority, identity)
         failing = re.findall(r"(?m)^\[-\]([\w/.-]{1,80})", readiness[1])
         if readiness[0] != 200:
             etcd = "etcd" not in failing and "etcd-readiness" not in failing
@@ -77,15 +77,15 @@ class Monitor:
         nodes = api.document("/api/v1/nodes?resourceVersion=0")["items"]
         serving = len(api.document(API_SERVERS).get("endpoints") or ())
         wanted = cluster.master_count
-        part = f"{serving} of {wanted} masters serve"
+        serving_text = f"{serving} of {wanted} masters serve"
         settled = [g for g in cluster.nodegroups if not g.status.endswith("IN_PROGRESS")]
         return [
             Finding(
                 "api",
-                missed or ("ok" if serving >= wanted else part),
-                not missed and serving >= wanted,
+                api_address_error or ("ok" if serving >= wanted else serving_text),
+                not api_address_error and serving >= wanted,
             ),
-            Finding("etcd", "ok" if serving >= wanted else f"has quorum; {part}", True),
+            Finding("etcd", "ok" if serving >= wanted else f"has quorum; {serving_text}", True),
             certificates(nodes, ends),
             *of_nodes(nodes, {group.name: group.node_count for group in settled}),
         ]

@@ -32,7 +32,7 @@ def observe(
     now: datetime.datetime,
 ) -> Observation:
     """`cluster`, `groups` and `queue` are as the database had them at the time `now`."""
-    # The health check keeps touching the cluster's row, so that row counts only without requests.
+    # The health check keeps updating the cluster's row, so use its time only if the queue is empty.
     changes = [each.lease_end for each in queue.requests] or [_changed_at(cluster).timestamp()]
     age = datetime.timedelta(seconds=now.timestamp() - max(changes))
     seen = Observation(
@@ -123,8 +123,8 @@ def _of_group(
             group, upgrade=_summary(upgrade, progress.of_upgrade(heat, upgrade))
         )
     if not own.has_ended:
-        shows = own.action == "CREATE" and not is_master
-        reason = progress.of_create(heat, own, record.count) if shows else ""
+        shows_progress = own.action == "CREATE" and not is_master
+        reason = progress.of_create(heat, own, record.count) if shows_progress else ""
         return dataclasses.replace(group, stack=_summary(own, reason))
     # Outputs are costly, so a settled group is read again only for the cluster's final status.
     if seen.pending(group.uuid) or (is_busy and not group.status.endswith("IN_PROGRESS")):

@@ -38,7 +38,7 @@ def poll(context: Context, cluster: Cluster) -> None:
 
 
 def poll_if_unsettled(context: Context, cluster: Cluster) -> None:
-    """Poll a cluster that Magnum has stopped polling while some of its work was not over."""
+    """Poll a cluster that Magnum has stopped polling before all its requests were reported."""
     if cluster.status.endswith("IN_PROGRESS"):
         return
     with store.transaction(cluster.uuid) as stored:
@@ -54,7 +54,7 @@ def poll_if_unsettled(context: Context, cluster: Cluster) -> None:
 
 
 def _update(context: Context, cluster_uuid: str) -> Status | None:
-    """Return the status that was written, or None if this poll gave way."""
+    """Return the status that was written, or None if this poll wrote nothing."""
     with _only_poll_of(cluster_uuid) as is_only:
         if not is_only:
             return None
@@ -78,7 +78,7 @@ def _update(context: Context, cluster_uuid: str) -> Status | None:
 
 @contextlib.contextmanager
 def _only_poll_of(cluster_uuid: str) -> Iterator[bool]:
-    """Magnum starts a poll every 10 seconds, even while a slow Heat holds up the last one."""
+    """Yield whether no other poll of the cluster runs. Magnum starts one every 10 seconds."""
     with _polling_lock:
         is_only = cluster_uuid not in _polling
         _polling.add(cluster_uuid)
@@ -145,13 +145,13 @@ def _write_group(cluster: Cluster, row: NodeGroup, group: GroupSeen, status: Sta
 
 
 def _restore_labels_and_taints(row: NodeGroup, record: GroupRecord) -> None:
-    """A failed update leaves its node labels and taints in Magnum's row, and not in the record."""
-    shown, has = magnum_api.labels_and_taints(row), record.as_spec()
+    """Reset the row's node labels and taints to the record's. A failed update changes the row."""
+    shown, recorded = magnum_api.labels_and_taints(row), record.as_spec()
     with contextlib.suppress(Refused):
         labels = labels_and_taints.labels(shown.get("node_labels"))
         if (labels, labels_and_taints.taints(shown.get("node_taints"))) == (
-            has.node_labels,
-            has.node_taints,
+            recorded.node_labels,
+            recorded.node_taints,
         ):
             return
     _assign(row, **{name: getattr(record, name) for name in shown})

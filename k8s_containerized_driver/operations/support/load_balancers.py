@@ -1,4 +1,4 @@
-"""Deleting the load balancers that Kubernetes made, whose ports would hold the network."""
+"""Deleting the load balancers that Kubernetes made, whose ports block the network's delete."""
 
 from __future__ import annotations
 
@@ -49,5 +49,5 @@ def _delete_floating_ips(cloud: Cloud, cluster: Cluster, balancer: LoadBalancer)
 def _is_the_clusters(record: LoadBalancer | FloatingIp, start: str, cluster: Cluster) -> bool:
     """Return whether this cluster's cloud controller made it, by its description and project."""
     pattern = f"{start} .+ from cluster {cluster.uuid}(, .*)?"
-    mine = record.project_id == cluster.project_id
-    return mine and bool(re.fullmatch(pattern, record.description))
+    same_project = record.project_id == cluster.project_id
+    return same_project and bool(re.fullmatch(pattern, record.description))

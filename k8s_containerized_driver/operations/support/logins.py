@@ -80,7 +80,7 @@ def revoke(cluster: Cluster, owners: Iterable[str], keep: str = "", only: str = 
 
     with calling("identity"):
         for owner in set(owners):
-            # A user that has been deleted has taken its credentials along.
+            # Keystone deletes a user's credentials together with the user.
             with contextlib.suppress(exceptions.NotFound):
                 for each in admin.application_credentials.list(user=owner):
                     if is_revoked(each.name):
@@ -129,7 +129,7 @@ def _user(cloud: Cloud, name: str) -> Login:
     (role_name,) = _callers_roles(cloud, [AUTOSCALERS_ROLE])
     admin = Cloud(magnum_api.service_session()).keystone
     if not (domains := admin.domains.list(name=conf.options().autoscaler_domain)):
-        raise Refused("The operator's option autoscaler_domain names no domain of Keystone's.")
+        raise Refused("The operator's option autoscaler_domain is not a Keystone domain.")
     # The suffix satisfies a password policy that asks for every kind of character.
     password = secrets.token_urlsafe(32) + "aA1-"
     user = admin.users.create(

@@ -64,7 +64,7 @@ def _fit(
     found: dict[str, Quota] = {}
     with _if_readable(spec):
         # Nova counts a server group's members by user, but all together with unified limits.
-        # The higher count keeps a soft policy from failing, and the lower refuses nothing wrongly.
+        # Count all for a soft policy, so no server fails. Else count the user's, to refuse less.
         user_id = None if spec.site.has_soft_affinity else cloud.token.user_id
         found |= cloud.nova.quotas(server_group_id, user_id)
     for name in readers.keys() & needs.keys():

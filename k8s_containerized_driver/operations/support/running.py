@@ -1,4 +1,4 @@
-"""What every change of a running cluster starts with."""
+"""The checks and look-ups that start every change of a running cluster."""
 
 from __future__ import annotations
 

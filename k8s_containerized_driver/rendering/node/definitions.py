@@ -1,4 +1,4 @@
-"""TemplateDefinitions: how each kind of host is given its files and made to start."""
+"""TemplateDefinitions: the user data for each kind of host, cloud-init or Ignition."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class CloudInitDefinition(TemplateDefinition):
 
 
 class IgnitionDefinition(TemplateDefinition):
-    """User data for Fedora CoreOS, which has all that the fragments need but the CNI plugins."""
+    """User data for Fedora CoreOS, which lacks only the CNI plugins."""
 
     header = ""
     has_selinux = True

@@ -32,7 +32,7 @@ class Role:
 
 
 FIRST_STEPS = ("trust-cloud", "configure-host", "check-clock", "install-packages")
-# A master has more than fits in user data, and gets the rest from Heat at this step.
+# A master's bundle is too large for user data. It gets the rest from Heat at this step.
 FETCH_STEP = "fetch-fragments"
 _INSTALL = (
     "block-metadata",

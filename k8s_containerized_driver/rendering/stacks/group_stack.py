@@ -1,4 +1,4 @@
-"""The servers of a group of workers: its stack when it is new, and its members at an update."""
+"""Renders the stack of a new worker node group, and the update of an existing one."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def changed(
     template: Mapping[str, Any],
     files: Mapping[str, str],
 ) -> Stack:
-    """The template and the kept members are copied from the stack, so no server is rebuilt."""
+    """Return the update. It copies the template and the kept members, so no server is rebuilt."""
     listed = member_list.parse(files[member_list.FILE])
     members = [each for each in listed if each.index in servers.kept]
     new_files: Mapping[str, str] = {}

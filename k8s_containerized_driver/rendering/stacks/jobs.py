@@ -16,7 +16,7 @@ ON = "_on_"
 def resources(
     job: Job, name: str, config_name: str, after: Sequence[str], masters_reports: Sequence[object]
 ) -> dict[str, object]:
-    """A deployment has no timeout, so a wait condition with the job's name does the waiting.
+    """Return the job's deployments, and a wait condition, because a deployment has no timeout.
 
     Each of `masters_reports` is the data of a wait condition, or a Heat function that gives it.
     """

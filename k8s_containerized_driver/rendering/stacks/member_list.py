@@ -95,17 +95,19 @@ def _file_stem(
 def _check_room(spec: ClusterSpec, added: int, existing: int) -> None:
     """Refuse more workers than Heat's resource limit allows, before Heat creates any of them."""
     limit = spec.site.resource_limit
-    each = 5 + spec.network.floating_ips + bool(spec.labels.boot_volume_size)
-    most = max((limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count) // each, 0)
+    per_worker = 5 + spec.network.floating_ips + bool(spec.labels.boot_volume_size)
+    max_workers = max(
+        (limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count) // per_worker, 0
+    )
     if limit < 0:
         return
     room = (
-        f"Heat's limit of {limit} resources to a stack leaves room for {most} such workers "
+        f"Heat's limit of {limit} resources to a stack leaves room for {max_workers} such workers "
         "in a group."
     )
-    if spec.workers.count > most:
+    if spec.workers.count > max_workers:
         raise Refused(f"The node count is {spec.workers.count}, but {room} {USE_GROUPS}")
-    if existing + added > most:
+    if existing + added > max_workers:
         raise Refused(
             f"New workers are made before old ones are deleted, which makes {existing + added}, "
             f"but {room} Resize to {spec.workers.count - added} first, and then grow."

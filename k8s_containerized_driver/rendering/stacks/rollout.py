@@ -1,4 +1,4 @@
-"""From a plan to one request to Heat. Heat keeps the order of the stages."""
+"""Renders a plan as one request to Heat. Heat keeps the order of the stages."""
 
 from __future__ import annotations
 

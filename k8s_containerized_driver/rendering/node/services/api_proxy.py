@@ -24,8 +24,8 @@ defaults
 listen kubernetes
     bind 127.0.0.1:{API_PROXY_PORT}
 """
-# Closing a dead master's sessions moves a kubelet on within seconds; by itself it would wait most
-# of a minute. A master that connects but answers slowly has ten seconds.
+# Closing a dead master's connections makes a kubelet reconnect within seconds, instead of almost
+# a minute. A master that connects but answers slowly has ten seconds.
 CHECKS = f"""\
     option allbackups
     option httpchk GET /readyz
