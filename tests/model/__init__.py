@@ -1,0 +1,1 @@
+"""Random overlapping requests with faults, and the invariants that must hold after them."""

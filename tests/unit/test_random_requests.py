@@ -1,0 +1,48 @@
+"""Random overlapping requests with faults, against Magnum's real conductor on simulated time.
+
+To repeat one seed: RANDOM_SEED=7 python -m testtools.run tests.unit.test_random_requests
+"""
+
+import os
+
+from oslotest import base
+
+from tests.model.scenario import Scenario, Violation
+from tests.model.simulation import seams
+from tests.model.simulation.world import simulated
+
+REQUESTS_PER_SEED = 20
+# Longer than a request's lease and one turn of the health job together.
+QUIET_SECONDS = 140
+DEADLINE_SECONDS = 2 * 3600
+# These are empty once every cluster is deleted.
+TABLES = ("cluster", "nodegroup", "x509keypair")
+
+
+def seeds():
+    if seed := os.environ.get("RANDOM_SEED"):
+        return [int(seed)]
+    return range(300 if os.environ.get("FULL_TESTS") else 3)
+
+
+def simulate(seed):
+    """Return the tally of one seed's requests, or raise Violation."""
+    with simulated(seed) as world:
+        scenario = Scenario(world, seed, QUIET_SECONDS, DEADLINE_SECONDS)
+        try:
+            scenario.run(REQUESTS_PER_SEED)
+        except Violation as violation:
+            breaches = [*violation.breaches, *world.crashes]
+            history = [*scenario.history, "The last burst in detail:", *world.trace]
+            raise Violation(seed, breaches, history) from None
+        left = [f"The table {name} still has a row." for name in TABLES if seams.rows(name)]
+        if world.crashes or left:
+            raise Violation(seed, [*world.crashes, *left], [*scenario.history, *world.trace])
+        return scenario.tally
+
+
+class RandomRequests(base.BaseTestCase):
+    def test_no_server_is_lost_and_every_status_is_true(self):
+        for seed in seeds():
+            tally = simulate(seed)
+            self.assertGreater(tally["receipt", "taken"], 0, f"Seed {seed} reached no driver.")
