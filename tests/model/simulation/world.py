@@ -53,6 +53,8 @@ class _History(logging.Handler):
 
     def emit(self, record):
         self._world.log(f"logs: {record.getMessage()}")
+        if record.exc_info:
+            self._world.crashes.append("".join(traceback.format_exception(*record.exc_info)))
 
 
 class World:
