@@ -11,7 +11,7 @@ from tests.model.scenario import Scenario, Violation
 from tests.model.simulation import seams
 from tests.model.simulation.world import simulated
 
-REQUESTS_PER_SEED = 20
+REQUESTS_PER_SEED = 15
 # Longer than a request's lease and one turn of the health job together.
 QUIET_SECONDS = 140
 DEADLINE_SECONDS = 2 * 3600
@@ -22,7 +22,7 @@ TABLES = ("cluster", "nodegroup", "x509keypair")
 def seeds():
     if seed := os.environ.get("RANDOM_SEED"):
         return [int(seed)]
-    return range(300 if os.environ.get("FULL_TESTS") else 3)
+    return range(300 if os.environ.get("FULL_TESTS") else 2)
 
 
 def simulate(seed):

@@ -14,7 +14,7 @@ from keystoneclient import access
 from magnum.common import clients
 from magnum.conductor import utils as conductor_utils
 from magnum.conductor.handlers.common import cert_manager
-from magnum.db.sqlalchemy import models
+from magnum.db.sqlalchemy import api, models
 from magnum.drivers.common import driver
 from oslo_db.sqlalchemy import enginefacade
 
@@ -34,7 +34,7 @@ def patched(world):
     heat = world.heat.client(world.network.heat_read, world.network.heat_write)
     patches = [
         mock.patch.multiple(
-            clock, now=world.scheduler.utc, sleep=world.pause, every=world.scheduler.every
+            clock, now=world.scheduler.utc, sleep=world.oversleep, every=world.scheduler.every
         ),
         mock.patch("uuid.uuid4", lambda: uuid.UUID(int=world.random.getrandbits(128), version=4)),
         mock.patch("heatclient.client.Client", lambda *_, **__: heat),
@@ -44,6 +44,7 @@ def patched(world):
         mock.patch.object(driver.Driver, "get_driver", lambda *_, **__: world.driver()),
         *_magnums_other_calls(),
         *_transactions(world),
+        _templates_read_once(),
     ]
     with contextlib.ExitStack() as stack:
         for patch in patches:
@@ -54,6 +55,11 @@ def patched(world):
 def rows(table):
     with _database().connect() as connection:
         return connection.execute(models.Base.metadata.tables[table].select()).fetchall()
+
+
+def changes():
+    """Return a number that rises with each change to the database."""
+    return _database().pool.connection.dbapi_connection.total_changes
 
 
 @functools.cache
@@ -97,6 +103,18 @@ def _transactions(world):
         scope = contextlib.contextmanager(using)
         writes = facade is enginefacade.writer
         yield mock.patch.object(facade, "using", functools.partial(scope, facade.using, writes))
+
+
+def _templates_read_once():
+    """No template changes here, and reading them would take a sixth of the CPU time."""
+    read, found = api.Connection.get_cluster_template_by_uuid, {}
+
+    def cached(connection, context, template_uuid):
+        if template_uuid not in found:
+            found[template_uuid] = read(connection, context, template_uuid)
+        return found[template_uuid]
+
+    return mock.patch.object(api.Connection, "get_cluster_template_by_uuid", cached)
 
 
 def _cloud_properties(world):

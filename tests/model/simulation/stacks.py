@@ -18,6 +18,8 @@ SERVER, WAIT = "OS::Nova::Server", "OS::Heat::WaitCondition"
 DEPLOYMENT, PORT = "OS::Heat::SoftwareDeployment", "OS::Neutron::Port"
 # The types whose properties matter here. Nested stacks' do too.
 EVALUATED = (SERVER, WAIT, DEPLOYMENT, PORT, "OS::Heat::Value")
+# A wait condition times out early, since each minute of waiting costs CPU time.
+LONGEST_WAIT_SECONDS = 90
 GZIP_IN_BASE64 = "H4sI"
 
 
@@ -243,7 +245,7 @@ class Engine:
         self._scheduler.sleep(self._random.uniform(1, 6))
         ready = [self.servers[each].name for each in awaited if each in self.servers]
         if len(ready) < (count := condition.properties.get("count", 1)):
-            self._scheduler.sleep(condition.properties["timeout"])
+            self._scheduler.sleep(min(condition.properties["timeout"], LONGEST_WAIT_SECONDS))
             raise Failure(f"WaitConditionTimeout: {len(ready)} of {count} received")
         bundles = (text for name, text in sorted(stack.files.items()) if "master" in name)
         report = {"kube_version": next(filter(None, map(_kube_tag, bundles)), None)}

@@ -76,17 +76,14 @@ class World:
         self.faults, self.trace = [], []
         # Exceptions that are not Magnum's own. Each is a bug in the driver or in the simulation.
         self.crashes = []
-        # Counts the writes to Magnum's database.
-        self.writes = 0
         self._cluster = None
         # A conductor's death, and the number of steps that requests may still take before it.
         self._death, self._steps_left = None, 0
 
     def start(self):
         self.templates = magnum_service.create_templates()
-        for conductor in CONDUCTORS:
-            self._repeat("poll", conductor, POLL_SECONDS, magnum_service.status_jobs)
-        self._repeat("health job", CONDUCTORS[0], HEALTH_SECONDS, magnum_service.health_jobs)
+        self._repeat("poll", POLL_SECONDS, magnum_service.status_jobs)
+        self._repeat("health job", HEALTH_SECONDS, magnum_service.health_jobs)
 
     def now(self):
         return self.scheduler.now
@@ -116,12 +113,17 @@ class World:
             self._note_arrival(task)
         self._step(seconds)
 
+    def oversleep(self, seconds):
+        """Stand in for clock.sleep. A long wait wakes less and less often, which saves CPU time."""
+        task = self.scheduler.current
+        task.sleeps = getattr(task, "sleeps", 0) + 1
+        self.pause(max(seconds, min(seconds * task.sleeps / 2, POLL_SECONDS)))
+
     def before_write(self):
         if self.scheduler.current:
             self._step(self.random.uniform(0.001, 0.03))
 
     def after_write(self):
-        self.writes += 1
         if self._cluster:
             self._cluster.note_statuses()
 
@@ -139,7 +141,7 @@ class World:
         self._death = None
         self.network.armed.clear()
 
-    def run_in_conductor(self, name, call, conductor):
+    def run_in_conductor(self, name, call):
         def run():
             try:
                 call()
@@ -148,13 +150,13 @@ class World:
             except Exception:  # noqa: BLE001 - Magnum would only log it
                 self.crashes.append(f"{name}: {traceback.format_exc()}")
 
-        return self.scheduler.spawn(name, run, conductor)
+        return self.scheduler.spawn(name, run, self.random.choice(CONDUCTORS))
 
-    def _repeat(self, name, conductor, seconds, jobs):
+    def _repeat(self, name, seconds, jobs):
         def repeat():
             while True:
                 for job in jobs():
-                    self.run_in_conductor(name, job, conductor)
+                    self.run_in_conductor(name, job)
                 self.sleep(seconds)
 
         self.scheduler.spawn("periodic", repeat, delay=self.random.uniform(0, seconds))
@@ -252,10 +254,10 @@ class Cluster:
         self._statuses = statuses
 
     def _read(self):
-        if self._rows_as_of != self._world.writes:
+        if self._rows_as_of != seams.changes():
             clusters = [each for each in seams.rows("cluster") if each.uuid == self._uuid]
             groups = [each for each in seams.rows("nodegroup") if each.cluster_id == self._uuid]
-            self._rows, self._rows_as_of = (next(iter(clusters), None), groups), self._world.writes
+            self._rows, self._rows_as_of = (next(iter(clusters), None), groups), seams.changes()
         return self._rows
 
     def _send(self, name, request):
@@ -283,4 +285,4 @@ class Cluster:
             finally:
                 request.arrived = min(request.arrived, world.now())
 
-        world.run_in_conductor(name, handle, world.random.choice(CONDUCTORS)).request = request
+        world.run_in_conductor(name, handle).request = request
