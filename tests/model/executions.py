@@ -57,6 +57,11 @@ def _results(burst, execution, request, may_fail):
     if not set(request.named) <= set(execution.old):
         # A server that an earlier request removed may count as unknown, or as removed.
         yield failed._replace(has_refusal=True)
+    if request.kind is Kind.UPDATE and any(
+        each is not request and each.sent < request.arrived for each in burst.possible()
+    ):
+        # Magnum does not pass the count, so the driver may be unable to tell whose it has saved.
+        yield failed._replace(has_refusal=True)
     old = tuple(each for each in execution.old if each not in request.named)[: request.count]
     new = request.count - len(old)
     yield execution._replace(

@@ -61,7 +61,7 @@ class Request:
     # In seconds after the start of the burst.
     delay: float = 0
     sent: float = math.inf
-    # By this time the driver knew of the request, if it ever did.
+    # By this time the driver knew of the request, if it ever did, and an upgrade had its answer.
     arrived: float = math.inf
     receipt: Receipt = Receipt.UNKNOWN
 
@@ -83,7 +83,8 @@ class Fault:
 
     def __str__(self):
         detail = self.server.name if self.server else f"{self.seconds:.0f} s"
-        return f"{self.trouble.value} ({detail})"
+        is_instant = self.trouble in (Trouble.CONDUCTOR_DIES, Trouble.WRITE_UNANSWERED)
+        return self.trouble.value if is_instant else f"{self.trouble.value} ({detail})"
 
 
 @dataclass(frozen=True)

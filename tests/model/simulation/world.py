@@ -283,6 +283,7 @@ class Cluster:
                     request.receipt = Receipt.REJECTED if is_refusal else Receipt.UNKNOWN
                 raise
             finally:
-                request.arrived = min(request.arrived, world.now())
+                is_awaited = request.kind is Kind.UPGRADE
+                request.arrived = world.now() if is_awaited else min(request.arrived, world.now())
 
         world.run_in_conductor(name, handle).request = request
