@@ -6,6 +6,7 @@ but not the timing.
 
 import collections
 import concurrent.futures
+import logging
 import os
 import sys
 import traceback
@@ -21,6 +22,9 @@ CLUSTERS = 3
 # Longer than the time between two of Magnum's status polls.
 QUIET_SECONDS = 11
 DEADLINE_SECONDS = 1500
+
+# A burst opens more connections than a session keeps, and each would log a warning.
+logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
 
 
 def summary(tally, seconds):

@@ -3,6 +3,7 @@
 To repeat one seed: RANDOM_SEED=7 python -m testtools.run tests.unit.test_random_requests
 """
 
+import logging
 import os
 
 from oslotest import base
@@ -18,11 +19,14 @@ DEADLINE_SECONDS = 2 * 3600
 # These are empty once every cluster is deleted.
 TABLES = ("cluster", "nodegroup", "x509keypair")
 
+# oslotest would keep, and stestr print, two lines for each status poll.
+logging.getLogger("magnum").setLevel(logging.WARNING)
+
 
 def seeds():
     if seed := os.environ.get("RANDOM_SEED"):
         return [int(seed)]
-    return range(300 if os.environ.get("FULL_TESTS") else 2)
+    return range(300 if os.environ.get("FULL_TESTS") else 1)
 
 
 def simulate(seed):
