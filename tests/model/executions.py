@@ -2,10 +2,12 @@
 
 Requests run one at a time. Two run in either order unless one arrived before the other was sent.
 A resize removes the servers that it names, and then the newest, until its count is left.
+In place of the newest, it may remove one that another request of the burst names.
 """
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 from tests.model.history import UNKNOWN_NODE, Kind, Receipt, Server
@@ -62,12 +64,17 @@ def _results(burst, execution, request, may_fail):
     ):
         # Magnum does not pass the count, so the driver may be unable to tell whose it has saved.
         yield failed._replace(has_refusal=True)
-    old = tuple(each for each in execution.old if each not in request.named)[: request.count]
-    new = request.count - len(old)
-    yield execution._replace(
-        count=request.count,
-        old=old,
-        new=new,
-        new_removed=execution.new_removed + max(execution.new - new, 0),
-        named=execution.named | set(request.named),
-    )
+    left = [each for each in execution.old if each not in request.named]
+    surplus = max(len(left) + execution.new - request.count, 0)
+    wanted_gone = [each for each in left if any(each in r.named for r in burst.possible())]
+    for size in range(min(surplus, len(wanted_gone)) + 1):
+        for first in itertools.combinations(wanted_gone, size):
+            old = tuple(each for each in left if each not in first)[: request.count]
+            new = request.count - len(old)
+            yield execution._replace(
+                count=request.count,
+                old=old,
+                new=new,
+                new_removed=execution.new_removed + max(execution.new - new, 0),
+                named=execution.named | set(request.named),
+            )

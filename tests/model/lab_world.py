@@ -26,6 +26,8 @@ CAST_SECONDS = 5
 # A service that has just come back may still fail the calls that it had.
 AFTERMATH_SECONDS = 5
 LEASE_SECONDS = 60
+# Reading all of a cluster more often while it is in progress would slow the lab down.
+FULL_LOOK_SECONDS = 20
 UPDATABLE = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_FAILED")
 
 
@@ -91,6 +93,7 @@ class Cluster:
         # Magnum chooses the UUID, and the answer that has it may be lost.
         self._name = f"r{uuid.uuid4().hex[:7]}"
         self._path = f"clusters/{self._name}"
+        self._next_full_look = 0
 
     def start(self, burst):
         world = self._world
@@ -110,7 +113,7 @@ class Cluster:
         return not (is_sending or is_heat_busy or self._world.has_outage())
 
     def observe(self):
-        """Return None if a service does not answer, or if a group goes while it is being read."""
+        """Return None if a service does not answer, or if the cluster is still changing."""
         with contextlib.suppress(exceptions.ClientException):
             return self._observe()
         return None
@@ -141,6 +144,10 @@ class Cluster:
             cluster = _magnum("GET", self._path, raise_exc=True).json()
         except exceptions.NotFound:
             cluster = None
+        is_busy = cluster and cluster["status"].endswith("IN_PROGRESS")
+        if is_busy and self._world.now() < self._next_full_look:
+            return None
+        self._next_full_look = self._world.now() + FULL_LOOK_SECONDS
         listed = []
         if cluster:
             listed = _magnum("GET", f"{self._path}/nodegroups", raise_exc=True).json()["nodegroups"]
