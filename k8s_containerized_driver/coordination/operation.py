@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from oslo_log import log
 
@@ -22,6 +22,7 @@ from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.spec import names
 
 LOG = log.getLogger(__name__)
+T = TypeVar("T")
 RENEW_SECONDS = 10
 POLL_SECONDS = 2
 # A request waits this long for earlier ones, unless its token expires first.
@@ -63,31 +64,26 @@ class Operation:
             self._check(stored)
             return stored.queue
 
-    def record(self, request_id: str, **fields: Any) -> None:
+    def update_request(self, request_id: str, **fields: Any) -> None:
         """Change those fields of a request in the queue."""
         with store.transaction(self.cluster.uuid) as stored:
             stored.queue = stored.queue.change(request_id, **fields)
 
-    def wait_until(
-        self,
-        what: str,
-        condition: Callable[[], object],
-        seconds: float = WAIT_SECONDS,
-        interval: float = POLL_SECONDS,
-    ) -> None:
+    def wait_until(self, what: str, condition: Callable[[], T], seconds: float = WAIT_SECONDS) -> T:
+        """Return the condition's first true result. Raise if the request is dropped meanwhile."""
         start = answered = _now()
         while True:
             self.queue()
             try:
-                if condition():
-                    return
+                if result := condition():
+                    return result
                 answered = _now()
             except Unanswered:
                 if _now() - answered > min(seconds, OUTAGE_SECONDS):
                     raise
             if answered - start > seconds:
                 raise Refused(f"Waited {seconds:.0f} s for {what}. Ask again later.")
-            clock.sleep(interval)
+            clock.sleep(POLL_SECONDS)
 
     def wait_for_turn(self, seconds: float = WAIT_SECONDS) -> Stacks:
         """Wait for the lock, and for Heat to finish the work that the request must follow."""
@@ -166,7 +162,7 @@ class Operation:
 
 
 @contextlib.contextmanager
-def accept(
+def queued(
     context: Context, cluster: Cluster, request: Request, **group_fields: Any
 ) -> Iterator[Operation]:
     """Queue the request, and store the block's error as its result.

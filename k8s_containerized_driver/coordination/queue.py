@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 LEASE_SECONDS = 60
+# A delete waits this long for a stack that Heat may still create, which would otherwise be left.
+LATE_CREATE_SECONDS = 120
 # The queue is stored in a column of 64 kB, and results take the rest.
 MAX_PENDING_BYTES = 20000
 MAX_RESULTS = 8
@@ -51,6 +53,11 @@ class Request:
     def is_pending(self, now: float) -> bool:
         return not self.finished and now < self.lease_end
 
+    def may_land_late(self, now: float, seconds: float) -> bool:
+        """Return whether the request ended within `seconds`, and Heat never confirmed its write."""
+        is_unconfirmed = self.sent and bool(self.failure or not self.finished)
+        return is_unconfirmed and 0 <= now - self.lease_end < seconds
+
     def conflicts_with(self, other: Request) -> bool:
         return self.exclusive or other.exclusive or bool(set(self.groups) & set(other.groups))
 
@@ -80,7 +87,9 @@ class Queue:
         for each in self.requests:
             if each.id == request.id:
                 return each.is_pending(now)
-            if each.is_pending(now) and each.conflicts_with(request):
+            if (each.is_pending(now) and each.conflicts_with(request)) or _delays(
+                each, request, now
+            ):
                 return False
         return False
 
@@ -108,7 +117,11 @@ class Queue:
                 return (request.action, request.groups) != (each.action, each.groups)
             return not each.synchronous and (request.synchronous or not each.reported)
 
-        kept = [each for each in self.requests if each.is_pending(now) or stays(each)]
+        kept = [
+            each
+            for each in self.requests
+            if each.is_pending(now) or stays(each) or _delays(each, request, now)
+        ]
         leased = dataclasses.replace(request, lease_end=now + LEASE_SECONDS)
         return Queue((*kept, leased), self.serial + 1).trimmed(now)
 
@@ -152,3 +165,10 @@ class Queue:
         stored, known = json.loads(text), {each.name for each in dataclasses.fields(Request)}
         requests = ({name: each[name] for name in known & set(each)} for each in stored["requests"])
         return cls(tuple(Request(**fields) for fields in requests), stored["serial"])
+
+
+def _delays(earlier: Request, request: Request, now: float) -> bool:
+    """Return whether `request` is a delete, and `earlier` may still create one of its stacks."""
+    creates = earlier.action == "CREATE" or (earlier.action == "UPDATE" and earlier.exclusive)
+    deletes = request.action == "DELETE" and (request.exclusive or request.groups == earlier.groups)
+    return creates and deletes and earlier.may_land_late(now, LATE_CREATE_SECONDS)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
-from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout
@@ -19,7 +19,7 @@ def create(context: Context, cluster: Cluster, timeout_minutes: int | None) -> N
     cluster.save()
     masters, workers = cluster.default_ng_master, cluster.default_ng_worker
     request = Request("CREATE", "create", [masters.uuid, workers.uuid], exclusive=True)
-    with accept(context, cluster, request) as operation:
+    with queued(context, cluster, request) as operation:
         trusts.check(operation.cloud)
         spec, given = describe.new_cluster(operation.cloud, cluster, timeout_minutes)
         settings = Settings.of(0, cluster.cluster_template_id, workers.image_id, given, spec.labels)

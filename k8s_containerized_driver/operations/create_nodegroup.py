@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.operations import rollout
 from k8s_containerized_driver.operations.support import describe, running
@@ -18,7 +18,7 @@ from k8s_containerized_driver.spec.record import GroupRecord, Record, Settings
 
 def create_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> None:
     request = Request("CREATE", f"create of the node group {group.name}", [group.uuid])
-    with accept(context, cluster, request) as operation:
+    with queued(context, cluster, request) as operation:
         stacks = running.wait_for_turn(operation)
         rollout.delete_finished_upgrades(operation, stacks)
         template = running.template(stacks)

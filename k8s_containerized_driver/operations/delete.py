@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
 from k8s_containerized_driver.clients.stacks import Stacks
-from k8s_containerized_driver.coordination.operation import Operation, accept
+from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.operations import rollout
@@ -17,7 +17,7 @@ from k8s_containerized_driver.spec.plan import Teardown
 
 
 def delete(context: Context, cluster: Cluster) -> None:
-    with accept(context, cluster, Request("DELETE", "delete", [], exclusive=True)) as operation:
+    with queued(context, cluster, Request("DELETE", "delete", [], exclusive=True)) as operation:
         stacks = operation.wait_for_turn()
         # Magnum passes another driver's cluster if the operator has mapped its os_distro to ours.
         for stack in stacks.by_name.values():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.coordination.operation import Dropped, Operation, accept
+from k8s_containerized_driver.coordination.operation import Dropped, Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.operations import resize, rollout
@@ -13,7 +13,7 @@ from k8s_containerized_driver.spec.plan import Teardown
 
 def delete_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> None:
     request = Request("DELETE", f"delete of the node group {group.name}", [group.uuid])
-    with accept(context, cluster, request) as operation:
+    with queued(context, cluster, request) as operation:
         if not (stack := operation.wait_for_turn().of_group(group.uuid)):
             return
         if stack.action != "DELETE":

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import datetime
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory
+from k8s_containerized_driver.clients.heat import StackState
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
 from k8s_containerized_driver.clients.stacks import Stacks
-from k8s_containerized_driver.coordination.operation import Operation, accept
+from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout
@@ -59,14 +61,21 @@ class Observed:
 def resize(
     context: Context, cluster: Cluster, group: NodeGroup, count: int, nodes_to_remove: Sequence[str]
 ) -> None:
-    entries = [str(entry).strip()[:70] for entry in nodes_to_remove]
+    entries = [str(entry).strip()[: membership.MAX_ENTRY_LENGTH] for entry in nodes_to_remove]
     summary = f"resize of {group.name} to {count} nodes"
     details = {"user": context.user_id, "count": count, "nodes_to_remove": entries}
     request = Request("UPDATE", summary, [group.uuid], is_checked=not entries, **details)
-    with accept(context, cluster, request, node_count=count) as operation:
+    with queued(context, cluster, request, node_count=count) as operation:
         if group.role == "master":
             raise Refused("The number of masters is fixed when a cluster is made.")
-        named = _find_named_nodes(operation, group.uuid, entries) if entries else set()
+        named: set[str] = set()
+        if entries:
+            # Look the nodes up now, before an earlier request can remove or replace them.
+            stack, members = _read_group(operation, group.uuid)
+            named = membership.resolve(entries, members)
+            operation.update_request(request.id, nodes_to_remove=sorted(named), is_checked=True)
+            if stack.is_busy and any(each.joining and each.name in named for each in members):
+                _stop_waiting_for(named, operation, group.uuid)
         stacks = running.wait_for_turn(operation)
         # The autoscaler sends resizes in bursts, and each update of a stack takes a while.
         if later := operation.queue().resizes_behind(request, clock.now().timestamp()):
@@ -76,7 +85,7 @@ def resize(
             with contextlib.suppress(Refused):
                 change_group(operation, stacks, group.uuid, merged)
                 for each in later:
-                    operation.record(each.id, finished=True)
+                    operation.update_request(each.id, finished=True)
                 return
         change_group(operation, stacks, group.uuid, Change(count, named))
 
@@ -196,28 +205,28 @@ def _job_settings(
     }
 
 
-def _find_named_nodes(operation: Operation, group_uuid: str, entries: Sequence[str]) -> set[str]:
-    """Return the nodes' names, before an earlier request can remove or replace those nodes.
-
-    Heat would wait out its timeout for a node that never joins. So if a named node is joining,
-    this stops the earlier change, once that change has no other node left to wait for.
-    """
-    named: set[str] = set()
-    start = clock.now()
-
-    def is_done() -> bool:
+def _read_group(operation: Operation, group_uuid: str) -> tuple[StackState, list[Member]]:
+    def read() -> tuple[StackState, list[Member]]:
         stack = running.group_stack(operation.stacks(), group_uuid)
-        members = inventory.workers(operation.heat, operation.cloud, stack).members
-        if not named:
-            named.update(membership.resolve(entries, members))
-            operation.record(operation.request.id, nodes_to_remove=sorted(named), is_checked=True)
+        return stack, inventory.workers(operation.heat, operation.cloud, stack).members
+
+    # This waits out a short outage of Heat.
+    return operation.wait_until("Heat to answer", read)
+
+
+def _stop_waiting_for(named: set[str], operation: Operation, group_uuid: str) -> None:
+    """Cancel the running update, which would wait out its timeout for a node that never joins.
+
+    Other nodes that are joining would be replaced after that, so they get some time to finish.
+    """
+    deadline = clock.now() + datetime.timedelta(seconds=JOINING_SECONDS)
+    while True:
+        stack, members = _read_group(operation, group_uuid)
         joining = {each.name for each in members if each.joining}
-        if stack.is_busy and joining & named:
-            if not joining <= named and (clock.now() - start).total_seconds() < JOINING_SECONDS:
-                return False
+        if not stack.is_busy or not joining & named:
+            return
+        if joining <= named or clock.now() > deadline:
             operation.log(f"Stopping the stack {stack.name}, which waits for a node to remove.")
             operation.heat.cancel(stack)
-        return True
-
-    operation.wait_until("the named nodes to join", is_done, interval=10)
-    return named
+            return
+        clock.sleep(10)

@@ -9,7 +9,7 @@ from datetime import datetime
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
-from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout
@@ -29,7 +29,7 @@ VALID_SECONDS = 10 * 365 * 86400
 
 def rotate_credential(context: Context, cluster: Cluster) -> None:
     request = Request("UPDATE", "credential rotation", [], exclusive=True, synchronous=True)
-    with accept(context, cluster, request) as operation:
+    with queued(context, cluster, request) as operation:
         heat, cloud = operation.heat, operation.cloud
         stacks = running.wait_for_turn(operation, TURN_SECONDS)
         site = describe.site(cloud, running.template(stacks))

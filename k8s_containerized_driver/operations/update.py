@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
-from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import resize
@@ -20,7 +20,7 @@ def update(context: Context, cluster: Cluster) -> None:
     overlaps = not current.status.endswith("COMPLETE") or group.status.endswith("IN_PROGRESS")
     count = group.node_count
     request = Request("UPDATE", f"update of {group.name}'s node count", [group.uuid], count=count)
-    with accept(
+    with queued(
         context, cluster, request, **({} if overlaps else {"node_count": count})
     ) as operation:
         if context.project_id != cluster.project_id:

@@ -7,7 +7,7 @@ from typing import Any
 
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
-from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import resize
@@ -29,7 +29,7 @@ def update_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> No
     # A repeat of a failed update has an empty patch, but must still update the stack.
     is_retry = any(g.uuid == group.uuid and g.status == "UPDATE_FAILED" for g in cluster.nodegroups)
     request = Request("UPDATE", f"update of the node group {group.name}", [group.uuid])
-    with accept(context, cluster, request, **patch) as operation:
+    with queued(context, cluster, request, **patch) as operation:
         if refusal:
             raise refusal
         if group.role == "master" or not (

@@ -10,7 +10,7 @@ from typing import Any
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory, magnum_api
 from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
-from k8s_containerized_driver.coordination.operation import accept
+from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout
@@ -75,7 +75,7 @@ def upgrade(
     groups = [cluster.default_ng_master, cluster.default_ng_worker] if group.is_default else [group]
     summary = f"upgrade of {group.name} to the template {template.uuid}"
     request = Request("UPDATE", summary, [g.uuid for g in groups], exclusive=True, synchronous=True)
-    with accept(context, cluster, request) as operation:
+    with queued(context, cluster, request) as operation:
         heat, cloud = operation.heat, operation.cloud
         stacks = running.wait_for_turn(operation, WAIT_SECONDS)
         target = Target(

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from k8s_containerized_driver.errors import Refused
 
+# No name, ID or address of a node is longer, so messages and the queue keep only this much.
+MAX_ENTRY_LENGTH = 70
+
 
 @dataclass(frozen=True)
 class Member:
@@ -30,7 +33,7 @@ def resolve(entries: Sequence[str], members: Sequence[Member]) -> set[str]:
     dead = [each.name.lower() for each in members if each.lost or each.down]
     unnamed = (name for name in dead if known[name] not in {known.get(each) for each in wanted})
     wanted = [entry or next(unnamed, "") for entry in wanted]
-    if unknown := [entry[:70] for entry in wanted if entry not in known]:
+    if unknown := [entry[:MAX_ENTRY_LENGTH] for entry in wanted if entry not in known]:
         raise Refused(
             f"The node group has no node {', '.join(map(repr, unknown[:5]))}, so nothing was "
             "removed. Give a server's ID, name or address, or the number that ends its name."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -16,6 +15,7 @@ UNSEEN = (
     "Heat does not show the stack to Magnum. Either the stack was deleted, "
     "or Magnum's service user lacks the admin role that Heat asks for."
 )
+STACK_LEFT = "Heat has a stack that the delete did not remove. Ask again."
 WAITING = "The request is being prepared, or is waiting for an earlier one."
 RETRY_UPGRADE = "To try again, resize to the same count, and then upgrade."
 MAX_FAILURES_SHOWN = 4
@@ -44,50 +44,51 @@ def decide(seen: Observation) -> Decision:
     if seen.error:
         return _without_heat(seen)
     if seen.is_deleting:
-        return Decision(_of_delete(seen, seen.queue.delete_of(None), seen.stacks, seen.is_unseen))
-    groups = {each.uuid: of_group(seen, each) for each in seen.groups}
+        status = _of_delete(seen, seen.queue.delete_of(None), seen.stacks, seen.is_unseen)
+        return _failed(seen, status) if status.state == "FAILED" else Decision(status)
+    groups = {each.uuid: _of_group(seen, each) for each in seen.groups}
     return Decision(_of_cluster(seen, groups), groups)
 
 
-def of_group(seen: Observation, group: GroupSeen) -> Status:
-    stack, upgrade, delete = group.stack, group.upgrade, seen.queue.delete_of(group.uuid)
-    action, _, state = group.status.partition("_")
-    unchanged = Status(action, state, group.reason)
-    if delete or (action == "DELETE" and not group.is_default):
+def _of_group(seen: Observation, group: GroupSeen) -> Status:
+    stack, delete = group.stack, seen.queue.delete_of(group.uuid)
+    if delete or (group.status.startswith("DELETE") and not group.is_default):
         return _of_delete(seen, delete, [stack] if stack else [], group.is_unseen)
 
-    action = (
-        "CREATE" if action == "CREATE" and (not stack or stack.action == "CREATE") else "UPDATE"
-    )
-    for each in (upgrade, stack):
+    action, _, state = group.status.partition("_")
+    unchanged = Status(action, state, group.reason)
+    if action != "CREATE" or (stack and stack.action != "CREATE"):
+        action = "UPDATE"
+    for each in (group.upgrade, stack):
         if each and each.state == "IN_PROGRESS":
             return Status(action, "IN_PROGRESS", each.reason or None)
     if seen.pending(group.uuid):
         return Status(action, "IN_PROGRESS", WAITING)
 
-    failures = _failures(seen, seen.requests(group.uuid))
+    requests = seen.requests(group.uuid)
+    failures = _failures(seen, requests)
     if not stack or not group.record:
         if failures:
             return Status(action, "FAILED", _joined(failures))
         if group.has_stack_id or stack:
             return Status(action, "FAILED", UNSEEN)
-        is_arriving = group.is_recent and state == "IN_PROGRESS"
-        if is_arriving or state == "FAILED":
+        if state == "FAILED" or (state == "IN_PROGRESS" and group.is_recent):
             return unchanged
         return Status(action, "FAILED", NEVER_ARRIVED)
     if group.addresses is None:
         # Other groups are busy, and nothing has been asked of this one since its last status.
         return unchanged
 
-    is_explained = failures or any(r.warnings and not r.reported for r in seen.requests(group.uuid))
-    if group.count != group.record.count and not is_explained:
+    # Magnum keeps the count of a request that failed, or that was refused with only a warning.
+    count_is_explained = failures or any(each.warnings and not each.reported for each in requests)
+    if group.count != group.record.count and not count_is_explained:
         if group.is_recent:
             return Status(action, "IN_PROGRESS")
         failures.append(NEVER_ARRIVED)
     if stack.state == "FAILED":
         failures.append(stack.reason)
-    if upgrade and upgrade.state == "FAILED":
-        failures.append(f"The upgrade stopped. {upgrade.reason} {RETRY_UPGRADE}")
+    if group.upgrade and group.upgrade.state == "FAILED":
+        failures.append(f"The upgrade stopped. {group.upgrade.reason} {RETRY_UPGRADE}")
     if group.missing:
         remedy = "" if group.record.role == "master" else " A resize replaces a lost worker."
         failures.append(f"Nova no longer has the server of {listed(group.missing)}.{remedy}")
@@ -95,17 +96,17 @@ def of_group(seen: Observation, group: GroupSeen) -> Status:
 
 
 def _of_cluster(seen: Observation, groups: Mapping[str, Status]) -> Status:
-    is_created = seen.main and (seen.main.action != "CREATE" or seen.main.state == "COMPLETE")
-    was_created = any(each.is_default and each.status.startswith("UPDATE") for each in seen.groups)
-    is_update = (is_created or (was_created and not seen.main)) and seen.status.startswith("UPDATE")
-    action = "UPDATE" if is_update else "CREATE"
+    # A node group's request sets UPDATE_IN_PROGRESS even on a cluster whose create has failed.
+    if seen.main:
+        was_created = seen.main.action != "CREATE" or seen.main.state == "COMPLETE"
+    else:
+        was_created = any(each.is_default and each.has_stack_id for each in seen.groups)
+    action = "UPDATE" if was_created and seen.status.startswith("UPDATE") else "CREATE"
     if len(groups) < 2:
         # Magnum has not made the default groups yet.
-        return (
-            Status(action, "IN_PROGRESS")
-            if seen.is_recent
-            else Status(action, "FAILED", NEVER_ARRIVED)
-        )
+        if seen.is_recent:
+            return Status(action, "IN_PROGRESS")
+        return Status(action, "FAILED", NEVER_ARRIVED)
 
     warnings = [each.warnings for each in seen.requests()]
     running = [each.reason for each in groups.values() if each.state == "IN_PROGRESS"]
@@ -138,33 +139,29 @@ def _of_delete(
         return Status("DELETE", "FAILED", UNSEEN)
     if not stacks:
         return Status("DELETE", "COMPLETE")
-    reasons = [request.failure if request else "", *(each.reason for each in stacks)]
-    late = "Heat has a stack that the delete did not remove. Ask again."
-    return Status(
-        "DELETE", "FAILED", _joined(reasons) or (late if request and request.finished else STOPPED)
-    )
+    if reason := _joined([request.failure if request else "", *(each.reason for each in stacks)]):
+        return Status("DELETE", "FAILED", reason)
+    return Status("DELETE", "FAILED", STACK_LEFT if request and request.finished else STOPPED)
 
 
 def _without_heat(seen: Observation) -> Decision:
     """Keep the cluster in progress, unless the result is certain or the error has lasted."""
     action = "DELETE" if seen.is_deleting else seen.status.partition("_")[0]
-    own = [each for each in seen.requests() if each.exclusive and each.action == action != "UPDATE"]
-    certain = [each.failure for each in own if each.failure and not each.sent]
+    # A cluster's create or delete that failed before it reached Heat needs no word from Heat.
+    whole = (each for each in seen.requests() if each.exclusive and each.action == action)
+    certain = _joined(each.failure for each in whole if action != "UPDATE" and not each.sent)
     if not seen.pending() and (certain or seen.error_is_lasting):
-        failed = Status(action, "FAILED", _joined(certain) or seen.error)
-        running = [
-            g for g in seen.groups if g.status.endswith("IN_PROGRESS") and action != "DELETE"
-        ]
-        return Decision(
-            failed,
-            {
-                g.uuid: dataclasses.replace(failed, action=g.status.partition("_")[0])
-                for g in running
-            },
-        )
+        return _failed(seen, Status(action, "FAILED", certain or seen.error))
     failures = [each.failure for each in seen.requests()][-MAX_FAILURES_SHOWN:]
     reason = _joined([f"The status cannot be read just now. {seen.error}", *failures])
     return Decision(Status(action, "IN_PROGRESS", reason))
+
+
+def _failed(seen: Observation, cluster: Status) -> Decision:
+    """Fail the groups that are in progress with the cluster, since Magnum will poll no more."""
+    running = (each for each in seen.groups if each.status.endswith("IN_PROGRESS"))
+    groups = {g.uuid: Status(g.status.partition("_")[0], "FAILED", cluster.reason) for g in running}
+    return Decision(cluster, groups)
 
 
 def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:

@@ -43,14 +43,20 @@ def poll_if_unsettled(context: Context, cluster: Cluster) -> None:
         return
     with store.transaction(cluster.uuid) as stored:
         shown = [each for each in stored.queue.requests if not each.synchronous]
-    recent = clock.now().timestamp() - LATE_WRITE_SECONDS
-    unconfirmed = (
-        r for r in shown if r.sent and (r.failure or not r.finished) and r.lease_end > recent
-    )
+    now = clock.now().timestamp()
+    has_news = any(not r.reported or r.may_land_late(now, LATE_WRITE_SECONDS) for r in shown)
     groups = [] if cluster.status in ("CREATE_FAILED", "DELETE_FAILED") else cluster.nodegroups
-    in_progress = any(each.status.endswith("IN_PROGRESS") for each in groups)
-    if in_progress or any(unconfirmed) or not all(each.reported for each in shown):
+    if has_news or any(map(_has_unqueued_request, groups)):
         _update(context, cluster.uuid)
+
+
+def _has_unqueued_request(group: NodeGroup) -> bool:
+    """A conductor can die after Magnum has saved a status or a count, and before it is queued."""
+    has_new_count = group.node_count != len(group.node_addresses or ())
+    return bool(
+        group.status.endswith("IN_PROGRESS")
+        or (group.status.endswith("COMPLETE") and has_new_count)
+    )
 
 
 def _update(context: Context, cluster_uuid: str) -> Status | None:

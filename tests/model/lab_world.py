@@ -38,7 +38,7 @@ class World:
         self.templates = {version: _template(version) for version in VERSIONS}
         versions = h.session().get(f"{layout.MAGNUM}/").json()["versions"]
         self.profile = Profile(
-            burst_sizes=(4, 8, 12, 14, 16),
+            burst_sizes=(6, 12, 16, 16, 18),
             gaps=(0, 0, 0.1, 0.5, 1, 3),
             troubles=(*STAGING, Trouble.SERVER_LOST),
             # The longest outlasts a request's lease.

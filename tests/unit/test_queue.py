@@ -63,6 +63,13 @@ class Deletes(base.BaseTestCase):
         self.assertTrue(queue.is_overridden(later))
         self.assertIsNone(queue.add(request(action="DELETE", exclusive=True), now=0).get(failed.id))
 
+    def test_a_delete_waits_for_a_stack_that_heat_may_still_create(self):
+        unconfirmed = request("a", action="CREATE", sent=True, finished=True, failure="504")
+        queue = queued(unconfirmed).reported({"a"})
+        for groups, now, holds in (("a", 70, False), ("b", 70, True), ("a", 200, True)):
+            delete = request(groups, action="DELETE")
+            self.assertEqual(holds, queue.add(delete, now).holds_lock(delete, now))
+
 
 class Results(base.BaseTestCase):
     def test_a_refusal_stays_until_it_has_been_reported(self):

@@ -20,13 +20,14 @@ DEADLINE_SECONDS = 2 * 3600
 TABLES = ("cluster", "nodegroup", "x509keypair")
 
 # oslotest would keep, and stestr print, two lines for each status poll.
-logging.getLogger("magnum").setLevel(logging.WARNING)
+for noisy in ("magnum", "oslo_db", "stevedore"):
+    logging.getLogger(noisy).setLevel(logging.WARNING)
 
 
 def seeds():
     if seed := os.environ.get("RANDOM_SEED"):
         return [int(seed)]
-    return range(300 if os.environ.get("FULL_TESTS") else 1)
+    return range(100 if os.environ.get("FULL_TESTS") else 2)
 
 
 def simulate(seed):

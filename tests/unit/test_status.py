@@ -226,3 +226,5 @@ class Table(base.BaseTestCase):
         }.items():
             found = decide.decide(observed([request(state, "DELETE", None)], **seen))
             self.assertStatus(found.cluster, name, words, row)
+            ended = {each.state for each in found.groups.values()}
+            self.assertEqual({"FAILED"} if name == "DELETE_FAILED" else set(), ended, row)

@@ -36,13 +36,12 @@ def summary(tally, seconds):
     return "\n".join(lines)
 
 
-@h.slow
 class RandomRequests(h.LabTest):
     account = accounts.LARGE
 
     def test_no_server_is_lost_and_every_status_is_true(self):
         if not options.current().instant:
-            self.skipTest("This needs: tools/lab up --instant")
+            raise h.cannot_run("This needs: tools/lab up --instant")
         world = World()
         self.addCleanup(world.delete_templates)
         scenarios = [
