@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 TIMEOUT_SECONDS = 180
+# keystoneauth mistakes any wrapper of a session for one of the deprecated kind.
+warnings.filterwarnings("ignore", "Using keystoneclient sessions has been deprecated")
 
 
 class Unlogged:

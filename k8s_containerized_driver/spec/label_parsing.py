@@ -95,7 +95,7 @@ def parse(
     labels = Labels(**fields)
     if labels.oidc_enabled and not labels.oidc_issuer_url:
         warnings.append("oidc_enabled has no effect without oidc_issuer_url and oidc_client_id.")
-    if "-" in labels.kube_tag and not labels.container_infra_prefix:
+    if "-" in labels.kube_tag and not labels.container_infra_prefix and "kube_tag" not in in_use:
         raise Refused(
             f"The label kube_tag is {labels.kube_tag}, but the public images have no suffix. "
             f"Use {labels.kube_tag.partition('-')[0]}, or set container_infra_prefix."

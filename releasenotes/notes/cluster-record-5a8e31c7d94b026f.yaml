@@ -14,6 +14,10 @@ upgrade:
     The driver no longer writes ``kube_tag`` or any other label to a cluster or a node group. Read
     the version from the cluster's ``coe_version`` or the node group's ``version``.
   - |
+    With OpenTofu or Terraform, a cluster that sets ``merge_labels`` needs
+    ``ignore_changes = [labels["kube_tag"]]``. Without it, the first plan after an upgrade replaces
+    the cluster. The manual's OpenTofu page has an example.
+  - |
     New workers get the settings of the cluster's last create or upgrade. A changed
     ``default_NAME`` option reaches a running cluster through an upgrade, which may be to the
     template that the cluster already has.

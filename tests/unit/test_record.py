@@ -118,6 +118,9 @@ class FormatOne(base.BaseTestCase):
             [record.stack_name(record.groups[g]) for g in (WORKERS, MORE)],
         )
 
+    def test_it_is_read_without_the_operators_defaults_as_a_tenant_must(self):
+        self.assertEqual([OLD] * 3, versions(stacks(defaults={})))
+
     def test_the_count_is_the_stacks_and_not_that_of_a_request_that_magnum_has_saved(self):
         groups = [
             each | {"node_count": 9} if each["uuid"] == MORE else each
