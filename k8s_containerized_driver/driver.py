@@ -13,10 +13,12 @@ from k8s_containerized_driver.operations.create_nodegroup import create_nodegrou
 from k8s_containerized_driver.operations.delete import delete
 from k8s_containerized_driver.operations.delete_nodegroup import delete_nodegroup
 from k8s_containerized_driver.operations.resize import resize
+from k8s_containerized_driver.operations.resize_masters import resize_masters
 from k8s_containerized_driver.operations.rotate_credential import rotate_credential
 from k8s_containerized_driver.operations.update import update
 from k8s_containerized_driver.operations.update_nodegroup import update_nodegroup
 from k8s_containerized_driver.operations.upgrade import upgrade
+from k8s_containerized_driver.spec.cluster import check_master_count
 from k8s_containerized_driver.status import health, report
 
 
@@ -57,7 +59,12 @@ class Driver(magnum_api.BaseDriver):
         nodegroup: NodeGroup = None,
     ) -> None:
         group = nodegroup or cluster.default_ng_worker
-        resize(context, cluster, group, node_count, nodes_to_remove or ())
+        operation = resize_masters if group.role == "master" else resize
+        operation(context, cluster, group, node_count, nodes_to_remove or ())
+
+    @magnum_api.refusals_for_the_client()
+    def validate_master_resize(self, node_count: int) -> None:
+        check_master_count(node_count)
 
     @magnum_api.refusals_for_the_client()
     def upgrade_cluster(

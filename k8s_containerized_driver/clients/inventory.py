@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver.clients import nodes
@@ -10,7 +12,7 @@ from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import Heat, StackState
 from k8s_containerized_driver.clients.nova import RUNNING
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.rendering.stacks import member_list
+from k8s_containerized_driver.rendering.stacks import master_list, member_list
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.membership import Member
 
@@ -58,7 +60,7 @@ def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Workers:
             index=index,
             name=names.worker(stack.name, index),
             server=server if server in states or not joining else None,
-            addresses=tuple(filter(None, (node.address, node.floating_address))) if node else (),
+            addresses=_addresses(node),
             lost=index not in listed or (not joining and (failed or gone)),
             down=states.get(server or "") not in RUNNING,
             joining=joining,
@@ -77,8 +79,36 @@ def masters(heat: Heat, cloud: Cloud, stack: StackState) -> list[Member]:
             node.index,
             node.name,
             node.server,
+            _addresses(node),
             lost=node.server not in states,
             down=states.get(node.server or "") not in RUNNING,
         )
         for node in found
     ]
+
+
+def recorded_masters(
+    heat: Heat, cloud: Cloud, stack: StackState, indexes: Sequence[int]
+) -> list[Member]:
+    """Return these masters, also those that Heat failed to make. One that never joined is lost."""
+    shown = {each.index: each for each in masters(heat, cloud, stack) if each.name}
+    statuses = {each.name: each.status for each in heat.resources(stack)}
+
+    def member(index: int) -> Member:
+        found = shown.get(index) or Member(index, names.master(stack.name, index), down=True)
+        status = statuses.get(f"{master_list.SERVER}{index}", "INIT_COMPLETE")
+        has_joined = index in shown and status.startswith(("CREATE_COMPLETE", "UPDATE", "CHECK"))
+        return found if has_joined else dataclasses.replace(found, lost=True)
+
+    return [member(index) for index in indexes]
+
+
+def master_with_api_address(heat: Heat, stack: StackState, found: Sequence[Member]) -> int | None:
+    """Return the index of the master whose fixed address is the API's address."""
+    address = heat.attribute(stack, "addresses", "value")["API_ADDRESS"]
+    return next((each.index for each in found if each.addresses[:1] == (address,)), None)
+
+
+def _addresses(node: nodes.Node | None) -> tuple[str, ...]:
+    """Return the fixed address, and then the floating one."""
+    return tuple(filter(None, (node.address, node.floating_address))) if node else ()

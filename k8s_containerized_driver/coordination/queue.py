@@ -45,6 +45,8 @@ class Request:
     finished: bool = False
     # Whether the request got as far as asking Heat for a change.
     sent: bool = False
+    # For a request that is a sequence of plans: the one that it has reached, as a sentence.
+    progress: str = ""
     failure: str = ""
     warnings: str = ""
     # Whether Magnum's status has shown the result.

@@ -17,15 +17,13 @@ from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout
-from k8s_containerized_driver.operations.support import describe, logins, running
-from k8s_containerized_driver.spec import labels_and_taints, membership, names
+from k8s_containerized_driver.operations.support import describe, group_jobs, logins, running
+from k8s_containerized_driver.spec import membership
 from k8s_containerized_driver.spec.cluster import Site
 from k8s_containerized_driver.spec.membership import Member
 from k8s_containerized_driver.spec.plan import Job, Plan, Servers, Stage
 from k8s_containerized_driver.spec.record import GroupRecord, Record
 
-# The time for an agent to see its job, and for the API to answer.
-START_SECONDS = 60
 # With several masters, one may still run the sync job after another has reported. It must stop
 # soon, or it would apply an old list of nodes and labels after the next change.
 SYNC_SECONDS = 180
@@ -66,8 +64,6 @@ def resize(
     details = {"user": context.user_id, "count": count, "nodes_to_remove": entries}
     request = Request("UPDATE", summary, [group.uuid], is_checked=not entries, **details)
     with queued(context, cluster, request, node_count=count) as operation:
-        if group.role == "master":
-            raise Refused("The number of masters is fixed when a cluster is made.")
         named: set[str] = set()
         if entries:
             # Look the nodes up now, before an earlier request can remove or replace them.
@@ -136,7 +132,7 @@ def plan(
     record = record.with_groups(new)
     spec = record.as_spec(new, site)
     servers = Servers(added, sorted(each.index for each in kept), [each.index for each in removed])
-    settings = {"group": _job_settings(record, new, servers, removed)}
+    settings = {"group": group_jobs.settings(record, new, [*servers.kept, *added], removed)}
 
     def job(name: str, step: str, seconds: int, blocks: bool = True) -> Job:
         plain = Job(name, "master", masters, (step,), seconds, settings=settings)
@@ -145,9 +141,8 @@ def plan(
     seconds = LONE_MASTER_SYNC_SECONDS if len(masters) == 1 else SYNC_SECONDS
     jobs_before, jobs_after = [], []
     if any(not member.down for member in removed):
-        jobs_before.append(
-            job("drain", "drain-leavers", START_SECONDS + spec.labels.node_drain_timeout)
-        )
+        drain_seconds = group_jobs.START_SECONDS + spec.labels.node_drain_timeout
+        jobs_before.append(job("drain", "drain-leavers", drain_seconds))
     # The autoscaler reads a group's count only when it starts.
     autoscaler_is_stale = (
         count != old.count or not seen.is_complete
@@ -185,24 +180,6 @@ def _with_labels_and_taints(old: GroupRecord, change: Change, is_applied: bool) 
         former_labels=sorted(set(had_labels) - set(labels)),
         former_taints=[taint for taint in had_taints if taint not in taints],
     )
-
-
-def _job_settings(
-    record: Record, group: GroupRecord, servers: Servers, removed: Sequence[Member]
-) -> dict[str, object]:
-    """Return what the steps in fragments/lib/group.sh know about the group."""
-    return {
-        "stem": names.worker(record.stack_name(group), ""),
-        "next_index": group.next_index,
-        "members": [*servers.kept, *servers.new],
-        "dead": [member.name for member in removed if member.down],
-        "labels": group.node_labels,
-        "taints": group.node_taints,
-        "former_labels": group.former_labels,
-        "former_taints": group.former_taints,
-        "cluster": record.cluster.uuid[:8],
-        "group_names": [labels_and_taints.value_for(each.name) for each in record.groups.values()],
-    }
 
 
 def _read_group(operation: Operation, group_uuid: str) -> tuple[StackState, list[Member]]:

@@ -5,21 +5,23 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from k8s_containerized_driver import clock, conf
-from k8s_containerized_driver.clients import magnum_api
+from k8s_containerized_driver.clients import inventory, magnum_api
 from k8s_containerized_driver.clients.heat import StackState, Unconfirmed
 from k8s_containerized_driver.clients.inventory import Workers
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import Operation
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations.support import logins, networks, quotas, trusts
+from k8s_containerized_driver.operations.support import logins, networks, quotas, running, trusts
 from k8s_containerized_driver.rendering.node import definitions
+from k8s_containerized_driver.rendering.stacks import master_list
 from k8s_containerized_driver.rendering.stacks import rollout as rendering
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import MAX_TIMEOUT_MINUTES, ClusterSpec
-from k8s_containerized_driver.spec.plan import Plan, Servers, Teardown
+from k8s_containerized_driver.spec.plan import Masters, Plan, Servers, Teardown
 from k8s_containerized_driver.status import failures
 
 # How long Heat may take to show that it has begun to delete a stack.
@@ -39,18 +41,15 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
         owner=operation.context.user_id,
     )
     current = stacks.by_name.get(plan.stack_name)
-    if current and workers and plan.servers:
-        revision = max(current.revisions, default=None)
-        existing = rendering.Existing(heat.template(current), workers.files, revision)
-        _check_images(operation, current, existing, workers, plan.servers.kept)
-        inputs = dataclasses.replace(inputs, existing=existing)
-    elif plan.servers and stacks.main:
-        placement = heat.outputs(stacks.main.id)["worker_placement"]
-        inputs = dataclasses.replace(inputs, placement=placement)
-    if plan.servers and (plan.servers.new or not current):
-        spec = _fit_servers(operation, plan, plan.servers, current, workers)
-        plan = dataclasses.replace(plan, spec=spec)
-        definition = definitions.for_distro(spec.os_distro, conf.definitions())
+    if current and plan.masters:
+        plan, inputs = _prepare_masters(operation, plan, plan.masters, current, inputs)
+    elif plan.servers:
+        plan, inputs = _prepare_workers(operation, plan, plan.servers, stacks, workers, inputs)
+    if plan.repeats_logins:
+        rotation = stacks.of_kind(names.CREDENTIAL)[-1]
+        inputs = dataclasses.replace(inputs, rotation_files=heat.files(rotation))
+    if plan.spec.os_distro:
+        definition = definitions.for_distro(plan.spec.os_distro, conf.definitions())
         inputs = dataclasses.replace(inputs, definition=definition)
 
     try:
@@ -69,6 +68,31 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
             with contextlib.suppress(DriverError):
                 logins.revoke(cluster, [inputs.owner], only=plan.login_name)
         raise
+
+
+def run_and_wait(operation: Operation, plan: Plan, stacks: Stacks) -> None:
+    """Carry out a plan that another one follows. Raise the cause if it fails."""
+    stack_id = run(operation, plan, stacks)
+    before = stacks.by_name.get(plan.stack_name)
+
+    def ended() -> StackState | None:
+        if not (found := operation.heat.get(stack_id)):
+            raise DriverError(f"Heat no longer shows the stack {plan.stack_name}.")
+        is_ours = not before or found.revisions != before.revisions
+        return found if is_ours and found.has_ended else None
+
+    stack = operation.wait_until(f"Heat to {plan.summary}", ended)
+    if stack and stack.state != "COMPLETE":
+        raise DriverError(failures.explain(operation.heat, stack))
+
+
+def check_images(operation: Operation, stacks: Stacks, masters: Sequence[int]) -> None:
+    """Refuse a change of masters at once if a later plan of it would lack an image."""
+    main = running.main_stack(stacks)
+    workers = inventory.workers(operation.heat, operation.cloud, main)
+    _check_images(operation, main, operation.heat.template(main), masters, workers.images)
+    if max(masters) >= stacks.record.masters.next_index:
+        operation.cloud.glance.bootable(stacks.record.masters.settings.image)
 
 
 def tear_down(operation: Operation, plan: Teardown) -> None:
@@ -118,17 +142,61 @@ def _wait_until_deleted(operation: Operation, stack: StackState) -> None:
     operation.wait_until(f"Heat to delete the stack {stack.name}", is_gone)
 
 
+def _prepare_workers(
+    operation: Operation,
+    plan: Plan,
+    servers: Servers,
+    stacks: Stacks,
+    workers: Workers | None,
+    inputs: rendering.Inputs,
+) -> tuple[Plan, rendering.Inputs]:
+    heat, current, main = operation.heat, stacks.by_name.get(plan.stack_name), stacks.main
+    if main and (servers.new or not current or current is main):
+        running.refuse_if_masters_are_resizing(stacks)
+    if current and workers:
+        revision = max(current.revisions, default=None)
+        existing = rendering.Existing(heat.template(current), workers.files, revision)
+        images = {index: workers.images[index] for index in servers.kept}
+        _check_images(operation, current, existing.template, plan.spec.master_indexes, images)
+        inputs = dataclasses.replace(inputs, existing=existing)
+    has_old_masters = servers.new and plan.spec.masters.members and current is not main
+    if main and (not current or has_old_masters):
+        inputs = dataclasses.replace(inputs, placement=heat.outputs(main.id)["worker_placement"])
+    if servers.new or not current:
+        spec = _fit_servers(operation, plan, servers, current, workers)
+        plan = dataclasses.replace(plan, spec=spec)
+    return plan, inputs
+
+
+def _prepare_masters(
+    operation: Operation, plan: Plan, masters: Masters, main: StackState, inputs: rendering.Inputs
+) -> tuple[Plan, rendering.Inputs]:
+    heat, cloud, spec = operation.heat, operation.cloud, plan.spec
+    existing = rendering.Existing(heat.template(main), {}, max(main.revisions, default=None))
+    if masters.new:
+        networks.check_port_security(cloud, spec)
+        image = cloud.glance.bootable(spec.masters.image)
+        spec = dataclasses.replace(
+            spec,
+            masters=dataclasses.replace(spec.masters, image=image.id),
+            os_distro=image.os_distro,
+            site=dataclasses.replace(spec.site, affinity_policy=main.parameters["affinity_policy"]),
+        )
+        made = {each.name: each.physical_id for each in heat.resources(main)}
+        spec = quotas.fit_masters(cloud, spec, masters.new, made["server_group_masters"])
+    return dataclasses.replace(plan, spec=spec), dataclasses.replace(inputs, existing=existing)
+
+
 def _check_images(
     operation: Operation,
     stack: StackState,
-    existing: rendering.Existing,
-    workers: Workers,
-    kept: Sequence[int],
+    template: Mapping[str, Any],
+    masters: Sequence[int],
+    worker_images: Mapping[int, str],
 ) -> None:
     """Refuse the update if a server's image is not active. Heat looks up each one again."""
-    node_by_image = {workers.images[index]: names.worker(stack.name, index) for index in kept}
-    if master := existing.template["resources"].get("kube_master_0"):
-        node_by_image[master["properties"]["image"]] = master["properties"]["name"]
+    node_by_image = {image: names.worker(stack.name, i) for i, image in worker_images.items()}
+    node_by_image |= master_list.images(template, masters)
     for image, node in node_by_image.items():
         if not operation.cloud.glance.is_active(image):
             raise Refused(

@@ -17,14 +17,12 @@ from k8s_containerized_driver.operations.support import describe, logins, runnin
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 from k8s_containerized_driver.spec.membership import Member
-from k8s_containerized_driver.spec.plan import Job, Plan, Stage
+from k8s_containerized_driver.spec.plan import UNTIL_TAKEN, Job, Plan, Stage
 from k8s_containerized_driver.status import failures
 
 # Magnum's API waits for the answer, by default for a minute. These two waits must fit in that.
 TURN_SECONDS = 10
 REPORT_SECONDS = 40
-# A master that is off takes the job whenever it comes back.
-VALID_SECONDS = 10 * 365 * 86400
 
 
 def rotate_credential(context: Context, cluster: Cluster) -> None:
@@ -71,7 +69,7 @@ def plan(spec: ClusterSpec, masters: Sequence[Member], login_name: str, now: dat
         "master",
         servers,
         ("take-credential",),
-        VALID_SECONDS,
+        UNTIL_TAKEN,
         settings={"issued_at": int(now.timestamp())},
         wait_seconds=REPORT_SECONDS,
     )

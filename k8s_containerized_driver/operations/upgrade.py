@@ -78,6 +78,7 @@ def upgrade(
     with queued(context, cluster, request) as operation:
         heat, cloud = operation.heat, operation.cloud
         stacks = running.wait_for_turn(operation, WAIT_SECONDS)
+        running.refuse_if_masters_are_resizing(stacks)
         target = Target(
             groups[-1].uuid,
             running.template(stacks).as_dict(),
@@ -112,7 +113,7 @@ def plan(record: Record, target: Target, seen: Observed, site: Site, stack_name:
     if down := [each.name for each in (*seen.masters, *seen.workers) if each.down or each.lost]:
         raise Refused(
             f"An upgrade needs every node, and these are not running: {', '.join(down[:10])}. "
-            "Start them, or remove the workers among them with a resize."
+            "Start them, or replace them with a resize that names them in --nodes-to-remove."
         )
     upgraded = [dataclasses.replace(each, settings=settings) for each in covered]
     spec = record.with_groups(*upgraded).as_spec(upgraded[-1], site)

@@ -24,5 +24,10 @@ def pack(files: Files, private: bool = False) -> str:
     return base64.b64encode(gzip.compress(buffer.getvalue(), mtime=0)).decode()
 
 
+def unpack(packed: str) -> dict[str, str]:
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as tar:
+        return {each.name: file.read().decode() for each in tar if (file := tar.extractfile(each))}
+
+
 def under(directory: str, files: Files) -> dict[str, str]:
     return {f"{directory}/{name.lstrip('/')}": text for name, text in files.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 
@@ -37,6 +37,13 @@ UNUSABLE_RANGES = tuple(
 )
 
 
+def check_master_count(count: int) -> None:
+    if count not in range(1, MAX_MASTERS + 1, 2):
+        raise Refused(
+            f"The master count is {count}; etcd needs an odd number, from 1 to {MAX_MASTERS}."
+        )
+
+
 @dataclass(frozen=True)
 class Subnet:
     """An existing subnet that the cluster uses but does not create."""
@@ -65,6 +72,8 @@ class Group:
     uuid: str | None = None
     node_labels: Mapping[str, str] = field(default_factory=dict)
     node_taints: tuple[labels_and_taints.Taint, ...] = ()
+    # The masters' indexes, once a resize has changed them.
+    members: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -134,8 +143,12 @@ class ClusterSpec:
         )
 
     @property
+    def master_indexes(self) -> Sequence[int]:
+        return self.masters.members or range(self.masters.count)
+
+    @property
     def master_names(self) -> list[str]:
-        return [names.master(self.prefix, index) for index in range(self.masters.count)]
+        return [names.master(self.prefix, index) for index in self.master_indexes]
 
     @property
     def node_range(self) -> IPv4Network:
@@ -156,12 +169,17 @@ class ClusterSpec:
         return self.network.floating_ips if wanted is None else wanted
 
     @property
+    def api_is_on_a_master_port(self) -> bool:
+        """Whether the API's address is the fixed address of the first master's port."""
+        return not self.load_balancer and not self.api_has_floating_ip
+
+    @property
     def lb_algorithm(self) -> str:
         only = "SOURCE_IP_PORT" if self.labels.octavia_provider == "ovn" else None
         return (self.labels.octavia_lb_algorithm or only or "ROUND_ROBIN").upper()
 
-    def master_has_floating_ip(self, index: int) -> bool:
-        serves_api_address = index == 0 and not self.load_balancer
+    def master_has_floating_ip(self, port: int) -> bool:
+        serves_api_address = port == 0 and not self.load_balancer
         return self.network.floating_ips or (serves_api_address and self.api_has_floating_ip)
 
     def joins_server_group(self, position: int) -> bool:
@@ -181,11 +199,7 @@ class ClusterSpec:
         }
 
     def _check_counts(self) -> None:
-        if self.masters.count not in range(1, MAX_MASTERS + 1, 2):
-            raise Refused(
-                f"The master count is {self.masters.count}; "
-                f"etcd needs an odd number, from 1 to {MAX_MASTERS}."
-            )
+        check_master_count(self.masters.count)
         if not 0 <= self.workers.count <= MAX_GROUP_SIZE:
             raise Refused(
                 f"The node count is {self.workers.count}; a group holds 0 to {MAX_GROUP_SIZE}. "

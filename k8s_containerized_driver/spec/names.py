@@ -6,7 +6,7 @@ import re
 
 SLUG_LENGTH = 20
 # A stack of jobs is named after the cluster's stack, with one of these and a time.
-UPGRADE, CREDENTIAL = ".upgrade-", ".credential-"
+UPGRADE, CREDENTIAL, MASTERS = ".upgrade-", ".credential-", ".masters-"
 
 
 def unique(name: str, uuid: str) -> str:

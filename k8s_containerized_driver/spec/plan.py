@@ -12,6 +12,8 @@ from k8s_containerized_driver.spec.record import Record
 REPORT_SECONDS = 60
 # The extra wait for a job that must undo its work before it reports a failure.
 UNDO_SECONDS = 420
+# The `seconds` of a job that a node takes whenever it comes back, however long it was off.
+UNTIL_TAKEN = 10 * 365 * 86400
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Job:
     settings: Mapping[str, object] = field(default_factory=dict)
     one_report_is_enough: bool = False
     blocks_next_stage: bool = True
+    # Whether Heat waits for the nodes' reports at all.
+    is_awaited: bool = True
     # Later jobs are told the Kubernetes version that this job's nodes report.
     reports_masters_version: bool = False
     # How long Heat waits for the reports, if that is less than the job may take.
@@ -48,6 +52,7 @@ class Stage:
 
     jobs: Sequence[Job] = ()
     servers: Servers | None = None
+    masters: Masters | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,14 @@ class Servers:
     removed: Sequence[int] = ()
     # A cluster's create also makes the network and the masters.
     with_masters: bool = False
+
+
+@dataclass(frozen=True)
+class Masters:
+    """A running cluster's masters by index. Heat makes the new ones and deletes all others."""
+
+    new: range
+    kept: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,12 @@ class Plan:
     masters_version: str = ""
     # If set, the masters get new cloud logins with this name.
     login_name: str = ""
+    # Whether the masters get the cloud logins of the last rotation again.
+    repeats_logins: bool = False
+
+    @property
+    def masters(self) -> Masters | None:
+        return next((stage.masters for stage in self.stages if stage.masters), None)
 
     @property
     def servers(self) -> Servers | None:

@@ -72,6 +72,14 @@ class GroupRecord:
     # What the group chose for itself. An upgrade does not replace these with the cluster's.
     own_labels: dict[str, str] = field(default_factory=dict)
     has_own_image: bool = False
+    # The masters' indexes, once a resize has changed them. Workers are listed in their template.
+    members: list[int] = field(default_factory=list)
+    # Whether a resize of the masters has changed some servers, and has not reached its end.
+    is_resizing: bool = False
+
+    @property
+    def master_indexes(self) -> list[int]:
+        return self.members or list(range(self.count))
 
     @classmethod
     def new(cls, uuid: str, group: Group, settings: Settings) -> GroupRecord:
@@ -98,6 +106,7 @@ class GroupRecord:
             uuid=None if self.is_default else self.uuid,
             node_labels=self.node_labels,
             node_taints=labels_and_taints.taints(self.node_taints),
+            members=tuple(self.members),
         )
 
 

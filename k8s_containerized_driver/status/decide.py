@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from k8s_containerized_driver.coordination.queue import Request
+from k8s_containerized_driver.spec.record import GroupRecord
 from k8s_containerized_driver.status.failures import listed
 from k8s_containerized_driver.status.observation import GroupSeen, Observation, StackSeen
 
@@ -61,9 +62,9 @@ def _of_group(seen: Observation, group: GroupSeen) -> Status:
         action = "UPDATE"
     for each in (group.upgrade, stack):
         if each and each.state == "IN_PROGRESS":
-            return Status(action, "IN_PROGRESS", each.reason or None)
+            return Status(action, "IN_PROGRESS", each.reason or _progress(seen, group))
     if seen.pending(group.uuid):
-        return Status(action, "IN_PROGRESS", WAITING)
+        return Status(action, "IN_PROGRESS", _progress(seen, group) or WAITING)
 
     requests = seen.requests(group.uuid)
     failures = _failures(seen, requests)
@@ -85,14 +86,29 @@ def _of_group(seen: Observation, group: GroupSeen) -> Status:
         if group.is_recent:
             return Status(action, "IN_PROGRESS")
         failures.append(NEVER_ARRIVED)
-    if stack.state == "FAILED":
+    if stack.state == "FAILED" and not any(stack.reason in each for each in failures):
         failures.append(stack.reason)
+    if group.record.is_resizing:
+        failures.append(unfinished_resize(group.record))
     if group.upgrade and group.upgrade.state == "FAILED":
         failures.append(f"The upgrade stopped. {group.upgrade.reason} {RETRY_UPGRADE}")
     if group.missing:
-        remedy = "" if group.record.role == "master" else " A resize replaces a lost worker."
-        failures.append(f"Nova no longer has the server of {listed(group.missing)}.{remedy}")
+        failures.append(
+            f"Nova no longer has the server of {listed(group.missing)}. "
+            f"A resize of {group.name} replaces it."
+        )
     return Status(action, "FAILED", _joined(failures)) if failures else Status(action, "COMPLETE")
+
+
+def unfinished_resize(masters: GroupRecord) -> str:
+    return (
+        "A resize of the masters has not reached its end. Finish it with `openstack coe cluster "
+        f"resize --nodegroup {masters.name} CLUSTER {masters.count}`."
+    )
+
+
+def _progress(seen: Observation, group: GroupSeen) -> str | None:
+    return _joined(each.progress for each in seen.pending(group.uuid))
 
 
 def _of_cluster(seen: Observation, groups: Mapping[str, Status]) -> Status:
@@ -165,7 +181,7 @@ def _failed(seen: Observation, cluster: Status) -> Decision:
 
 
 def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:
-    """Describe the requests that failed. A request that a stack shows has not failed."""
+    """Describe the requests that failed. One with a single plan has not, if a stack shows it."""
     return [
         f"The {each.summary} failed. {each.failure or STOPPED}"
         if each.action == "UPDATE"
@@ -173,7 +189,7 @@ def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:
         for each in requests
         if (each.failure or not each.finished)
         and not each.is_pending(seen.now)
-        and each.id not in seen.written_by
+        and (each.progress or each.id not in seen.written_by)
     ]
 
 

@@ -109,9 +109,10 @@ def _of_group(
         )
     record = stacks.record.groups[group.uuid]
     is_master = record.role == "master"
-    # A resize of the default workers says nothing about the masters, who share their stack.
-    shared = dataclasses.replace(stack, state="COMPLETE", reason="")
-    own = shared if is_master and stack.action == "UPDATE" else stack
+    # The masters and the default workers share a stack, whose update is about only one of them.
+    is_of_other = group.is_default and is_master != stacks.record.masters.is_resizing
+    settled = dataclasses.replace(stack, state="COMPLETE", reason="")
+    own = settled if is_of_other and stack.action == "UPDATE" else stack
     upgrade = next(
         (u.stack for u in reversed(stacks.upgrades) if group.uuid in u.record.groups), None
     )

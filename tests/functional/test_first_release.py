@@ -1,22 +1,12 @@
 """A booted cluster of the first release, with a further node group, under today's driver."""
 
-import dataclasses
 import json
 
-from lab import layout
-from lab.build import image_contents, images, oci
+from lab.build import images
+from tests.functional import first_release
 from tests.functional import harness as h
-from tests.functional import published
 
-FIRST_RELEASE = "00f31cd"
-OLD, NEW = f"{images.PREVIOUS_KUBE_TAG}-first", images.KUBE_TAG
-
-
-def without_iptables_wrapper(image):
-    """The first release cannot run upstream's wrapper, so its images link to iptables directly."""
-    commands = (f"/usr/sbin/{name}" for name in image_contents.IPTABLES_COMMANDS)
-    links = dict.fromkeys(commands, oci.Link("xtables-nft-multi"))
-    return dataclasses.replace(image, layers=[*image.layers, links])
+NEW = images.KUBE_TAG
 
 
 @h.slow
@@ -24,25 +14,17 @@ class FirstRelease(h.LabTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        proxy = without_iptables_wrapper(image_contents.kube_proxy(images.PREVIOUS_KUBE_TAG))
-        published.kubernetes(images.PREVIOUS_KUBE_TAG, OLD, "kube-proxy", proxy)
-        flannel = without_iptables_wrapper(image_contents.flannel())
-        oci.push(f"{layout.REGISTRY}/flannel:first", flannel)
         cls.before = h.inventory()
-
-        cls.addClassCleanup(h.run, h.LAB, "driver")
-        h.run(h.LAB, "driver", FIRST_RELEASE)
-        labels = f"--labels=kube_tag={OLD},flannel_tag=first,auto_healing_enabled=true"
-        cls.cluster = cls.create("first", h.template(labels, image="node"))
-        cls.cluster.expect("CREATE_COMPLETE")
-        options = ("--labels=node_drain_timeout=60", "--node-labels=disk=ssd")
-        cls.cluster.change("nodegroup", "create", cls.cluster.uuid, "more", *options)
+        with first_release.driver():
+            cls.cluster = cls.create("first", first_release.template())
+            cls.cluster.expect("CREATE_COMPLETE")
+            options = ("--labels=node_drain_timeout=60", "--node-labels=disk=ssd")
+            cls.cluster.change("nodegroup", "create", cls.cluster.uuid, "more", *options)
         (cls.master,) = cls.cluster.masters
         cls.cluster.kubectl("create", "secret", "generic", "precious", "--from-literal=k=v")
         cls.snapshot = h.on(cls.master, "etcd-snapshot")
         cls.cluster.kubectl("delete", "secret", "precious")
         cls.servers, cls.labels = cls.cluster.server_ids(), cls.magnums_labels()
-        h.run(h.LAB, "driver")
 
     @classmethod
     def magnums_labels(cls):

@@ -1,16 +1,14 @@
 """Specs and rendered stacks for the tests."""
 
-import base64
 import dataclasses
 import datetime
 import functools
-import io
 import sys
-import tarfile
 
 import hypothesis
 import yaml
 
+from k8s_containerized_driver.rendering import archive
 from k8s_containerized_driver.rendering.node import credentials, definitions
 from k8s_containerized_driver.rendering.stacks import cluster_stack
 from k8s_containerized_driver.spec import cluster, label_parsing
@@ -65,6 +63,5 @@ def load(text):
     return yaml.load(text, yaml.CSafeLoader)
 
 
-def unpack(archive):
-    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(archive))) as tar:
-        return {m.name.removeprefix("bootstrap/"): tar.extractfile(m).read().decode() for m in tar}
+def unpack(packed):
+    return {name.removeprefix("bootstrap/"): text for name, text in archive.unpack(packed).items()}

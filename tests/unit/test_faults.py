@@ -8,11 +8,12 @@ import time
 
 from oslotest import base
 
-from k8s_containerized_driver.operations import resize, rotate_credential, upgrade
+from k8s_containerized_driver.operations import resize, upgrade
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.node import roles
 from k8s_containerized_driver.rendering.stacks import node_template
 from k8s_containerized_driver.spec import cluster, releases
+from k8s_containerized_driver.spec.plan import UNTIL_TAKEN
 from lab import layout
 from tests.unit import planning, samples
 from tests.unit.fragment_base import FragmentTest
@@ -93,7 +94,7 @@ class Signals(FragmentTest):
         script = 'sleep() { SECONDS=$((SECONDS + $1 * SPEED)); }; trap "echo \\$SECONDS" EXIT'
         self.cloud.outages += [401] * 100
         for valid, speed, expected in (
-            (rotate_credential.VALID_SECONDS, 10, range(300, 700)),
+            (UNTIL_TAKEN, 10, range(300, 700)),
             (cluster.MAX_TIMEOUT_MINUTES * 60, 1000, range(43200, 80000)),
         ):
             self.set(report_by=int(time.time()) + valid)

@@ -44,6 +44,13 @@ def fit_workers(
     return _fit(cloud, spec, needs, server_group_id, REPLACING if replacing else REMEDY)
 
 
+def fit_masters(
+    cloud: Cloud, spec: ClusterSpec, indexes: range, server_group_id: str | None
+) -> ClusterSpec:
+    needs = usage.of_masters(spec, indexes, _flavors(cloud, spec, spec.masters.flavor))
+    return _fit(cloud, spec, needs, server_group_id)
+
+
 def fit_server_group(cloud: Cloud, spec: ClusterSpec, server_group_id: str | None) -> ClusterSpec:
     """Find the room in the server group, and refuse nothing."""
     return _fit(cloud, spec, {}, server_group_id)

@@ -8,6 +8,7 @@ from k8s_containerized_driver.clients.magnum_api import ClusterTemplate
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import WAIT_SECONDS, Operation
 from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.status import decide
 
 OTHER_PROJECT = "Only a token of the cluster's own project can change its stacks."
 
@@ -34,6 +35,11 @@ def group_stack(stacks: Stacks, group_uuid: str) -> StackState:
     if not stack or stack.action == "DELETE":
         raise Refused("The node group has no stack. Delete the group, and create it again.")
     return stack
+
+
+def refuse_if_masters_are_resizing(stacks: Stacks) -> None:
+    if stacks.record.masters.is_resizing:
+        raise Refused(decide.unfinished_resize(stacks.record.masters))
 
 
 def template(stacks: Stacks) -> ClusterTemplate:

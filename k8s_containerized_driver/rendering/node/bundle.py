@@ -85,11 +85,14 @@ def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
     }
 
 
-def for_bootstrap(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str, str]:
-    found = files(spec, role, ca_certificate) | scripts((), role)
+def for_bootstrap(
+    spec: ClusterSpec, role: roles.Role, ca_certificate: str, steps: Sequence[str] = ()
+) -> dict[str, str]:
+    found = files(spec, role, ca_certificate) | scripts(steps, role)
     # Without add-ons the step is not needed, because every node already waits for CoreDNS.
     left_out = None if addons.enabled(spec.labels) else roles.ADD_ON_STEP
-    return found | {"steps": "".join(f"{step}\n" for step in role.bootstrap if step != left_out)}
+    chosen = (step for step in steps or role.bootstrap if step != left_out)
+    return found | {"steps": "".join(f"{step}\n" for step in chosen)}
 
 
 def scripts(steps: Sequence[str], role: roles.Role | None = None) -> dict[str, str]:

@@ -76,6 +76,8 @@ MASTER = Role(
         *("k8s-containerized-etcd-follower.service", "k8s-containerized-etcd-volume.service"),
     ),
 )
+# The first boot of a master that a running cluster gets.
+JOINING = (*FIRST_STEPS, FETCH_STEP, *_INSTALL, "join-etcd", *_JOIN, _FINISH)
 WORKER = Role(
     name="worker",
     services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe, flannel.describe),

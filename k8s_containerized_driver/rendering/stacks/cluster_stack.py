@@ -8,7 +8,7 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node import cloud_config, credentials, roles
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
-from k8s_containerized_driver.rendering.stacks import firewall, member_list, ports
+from k8s_containerized_driver.rendering.stacks import firewall, master_list, member_list
 from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
 from k8s_containerized_driver.rendering.stacks.stack import Stack
 from k8s_containerized_driver.spec.cluster import ClusterSpec
@@ -33,22 +33,16 @@ def render(
     workers = member_list.new_members(
         spec, definition, authorities.kubernetes, range(spec.workers.count), now
     )
-    subnet = {"get_param" if spec.network.existing else "get_resource": "subnet"}
+    indexes = spec.master_indexes
     template = assets.render(
         "kubecluster.yaml.j2",
         spec=spec,
         security_groups=firewall.groups(spec),
-        masters=[
-            masters.properties(name, spec.masters, position)
-            for position, name in enumerate(spec.master_names)
-        ],
-        subnet=subnet,
-        master_addresses=[
-            ports.address(f"master_port_{index}", subnet) for index in range(spec.masters.count)
-        ],
+        masters=master_list.new_masters(masters, "kubemaster", dict(zip(indexes, indexes))),
+        **master_list.network_terms(spec),
     )
     files = {
-        **masters.files("kubemaster.yaml.j2", "kubemaster"),
+        **masters.files(master_list.TEMPLATE, "kubemaster"),
         **workers.files,
         member_list.FILE: member_list.render(workers.members),
     }

@@ -34,15 +34,16 @@ def resources(
             "depends_on": [config_name, *after],
             "properties": {"signal_transport": "HEAT_SIGNAL"},
         },
-        name: {
+    }
+    if job.is_awaited:
+        found[name] = {
             "type": "OS::Heat::WaitCondition",
             "properties": {
                 "handle": {"get_resource": handle},
                 "count": 1 if job.one_report_is_enough else len(job.servers),
                 "timeout": job.timeout,
             },
-        },
-    }
+        }
     for node, server in job.servers.items():
         found[f"{name}{ON}{node}"] = {
             "type": "OS::Heat::SoftwareDeployment",

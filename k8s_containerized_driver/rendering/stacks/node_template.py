@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver.errors import Refused
@@ -46,12 +47,14 @@ class NodeTemplate:
         role: roles.Role,
         ca_certificate: str,
         now: datetime.datetime,
+        steps: Sequence[str] = (),
     ) -> NodeTemplate:
+        """`steps` take the place of the role's own steps at the first boot."""
         if spec.labels.selinux_mode == "enforcing" and not definition.has_selinux:
             raise Refused(
                 "The label selinux_mode is enforcing, but only Fedora CoreOS hosts have SELinux."
             )
-        files = bundle.for_bootstrap(spec, role, ca_certificate)
+        files = bundle.for_bootstrap(spec, role, ca_certificate, steps)
         fetched = None
         if roles.FETCH_STEP in role.bootstrap:
             files, rest = bundle.split(files)
@@ -88,6 +91,7 @@ class NodeTemplate:
             spec=self.spec,
             address=own["NODE_IP"],
             server="kube-master" if is_master else "kube-minion",
+            fetched_file=f"{stem}-fetched.bundle",
             etcd_volume=is_master and self.spec.labels.etcd_volume_size,
             user_data=self.definition.user_data_function(seed),
         )

@@ -13,13 +13,15 @@ from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node import bundle, cloud_config, roles
 from k8s_containerized_driver.rendering.node.credentials import Authorities
 from k8s_containerized_driver.rendering.node.definitions import CLOUD_INIT, TemplateDefinition
-from k8s_containerized_driver.rendering.stacks import cluster_stack, group_stack, jobs
+from k8s_containerized_driver.rendering.stacks import cluster_stack, group_stack, jobs, master_list
 from k8s_containerized_driver.rendering.stacks.stack import REVISION, TEMPLATE_VERSION, Stack
 from k8s_containerized_driver.spec.plan import Plan
 from k8s_containerized_driver.spec.record import FORMAT_VERSION
 
 # In a node group's stack, the resources of the last update's jobs start with this.
 JOB_PREFIX = "job_"
+# The file with the steps of the masters' jobs, and with cloud logins in a directory of this name.
+JOB_BUNDLE, LOGINS = "job.bundle", "credential"
 FORMAT_1_PARAMETERS = ("shape", "group_state", "warnings")
 JOBS_ONLY = {
     "heat_template_version": TEMPLATE_VERSION,
@@ -48,9 +50,12 @@ class Inputs:
     authorities: Authorities
     definition: TemplateDefinition = CLOUD_INIT
     existing: Existing | None = None
-    # For a new node group: the output worker_placement of the cluster's stack.
+    # For a further node group, if it is new or the masters have changed: the output
+    # worker_placement of the cluster's stack.
     placement: Mapping[str, object] = field(default_factory=dict)
     logins: cloud_config.Logins | None = None
+    # The files of the stack that last rotated the logins, for a plan that repeats those.
+    rotation_files: Mapping[str, str] = field(default_factory=dict)
     # The ID of the user who owns the logins.
     owner: str = ""
 
@@ -85,14 +90,19 @@ def render(plan: Plan, inputs: Inputs) -> Stack:
 def _servers(plan: Plan, inputs: Inputs) -> Stack:
     """Return the stack without its jobs."""
     spec, servers = plan.spec, plan.servers
+    new_nodes = (spec, inputs.definition, inputs.authorities, inputs.now)
+    if plan.masters and inputs.existing:
+        return master_list.changed(*new_nodes, plan.masters, inputs.existing.template)
     if not servers:
         return Stack(plan.stack_name, 10, json.dumps(JOBS_ONLY))
-    new_nodes = (spec, inputs.definition, inputs.authorities, inputs.now)
     if servers.with_masters:
         return cluster_stack.render(*new_nodes, inputs.logins)
     if not inputs.existing:
         return group_stack.new(*new_nodes, inputs.placement)
-    return group_stack.changed(*new_nodes, servers, inputs.existing.template, inputs.existing.files)
+    existing = inputs.existing
+    stack = group_stack.changed(*new_nodes, servers, existing.template, existing.files)
+    placement = {"placement": inputs.placement} if inputs.placement else {}
+    return dataclasses.replace(stack, parameters=placement)
 
 
 def _declared(
@@ -114,21 +124,22 @@ def _declared(
 
 def _add_stages(template: dict[str, Any], plan: Plan, prefix: str) -> None:
     resources = {n: each for n, each in template["resources"].items() if not _is_job(n)}
+    if group := resources.get("kube_minions"):
+        own = [name for name in group.get("depends_on", []) if not _is_job(name)]
+        resources["kube_minions"] = {**group, "depends_on": own}
     known_version = json.dumps({"masters": {"kube_version": plan.masters_version}})
     reports: list[object] = []
     after: list[str] = []
     for stage in plan.stages:
         gates = []
         if stage.servers:
-            group = resources["kube_minions"]
-            own = [name for name in group.get("depends_on", []) if not _is_job(name)]
-            resources["kube_minions"] = {**group, "depends_on": own + after}
+            resources["kube_minions"]["depends_on"] += after
             gates.append("kube_minions")
         for job in stage.jobs:
             name, config = prefix + job.name, prefix + job.role
             resources[config] = jobs.config(_bundle_file(plan, job.role))
             resources |= jobs.resources(job, name, config, after, reports or [known_version])
-            if job.blocks_next_stage:
+            if job.blocks_next_stage and job.is_awaited:
                 gates.append(name)
             if job.reports_masters_version:
                 reports = [*reports, {"get_attr": [name, "data"]}]
@@ -143,7 +154,7 @@ def _is_job(resource_name: str) -> bool:
 
 
 def _bundle_file(plan: Plan, role: str) -> str:
-    return f"{role}.bundle" if plan.replaces_bundles else "job.bundle"
+    return f"{role}.bundle" if plan.replaces_bundles or role == "worker" else JOB_BUNDLE
 
 
 def _bundles(plan: Plan, inputs: Inputs) -> dict[str, str]:
@@ -159,6 +170,9 @@ def _bundles(plan: Plan, inputs: Inputs) -> dict[str, str]:
             settings = assets.to_json(bundle.basic_settings(plan.spec, role))
             files = bundle.scripts(steps) | {"settings.json": settings}
         if inputs.logins:
-            files |= archive.under("credential", cloud_config.files(plan.spec, inputs.logins))
+            files |= archive.under(LOGINS, cloud_config.files(plan.spec, inputs.logins))
+        if plan.repeats_logins and role is roles.MASTER:
+            rotated = archive.unpack(inputs.rotation_files[JOB_BUNDLE])
+            files |= {name: text for name, text in rotated.items() if name.startswith(LOGINS)}
         found[_bundle_file(plan, role.name)] = archive.pack(files)
     return found

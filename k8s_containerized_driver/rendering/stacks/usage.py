@@ -17,18 +17,16 @@ def of_cluster(spec: ClusterSpec, flavors: Mapping[str, Flavor]) -> Counter[str]
     """Return a new cluster's needs. Cores and RAM count only for the flavors that are given."""
     masters, labels = spec.masters.count, spec.labels
     groups = firewall.groups(spec).values()
-    needs = _servers(spec, masters, flavors.get(spec.masters.flavor))
-    needs += _volumes(masters, labels.etcd_volume_size, labels.etcd_volume_type)
+    needs = _masters(spec, range(masters), flavors)
     needs += Counter(
         server_groups=2,
         security_groups=len(groups),
         security_group_rules=sum(EGRESS_RULES + len(rules) for rules in groups),
-        floating_ips=sum(map(spec.master_has_floating_ip, range(masters))),
     )
     if not spec.network.existing:
         needs += Counter(networks=1, subnets=1, routers=1, ports=1)
     if spec.load_balancer:
-        needs += Counter(load_balancers=1, listeners=1, pools=1, health_monitors=1, members=masters)
+        needs += Counter(load_balancers=1, listeners=1, pools=1, health_monitors=1)
         needs += Counter(ports=1, floating_ips=int(spec.api_has_floating_ip))
     needs += _workers(spec, spec.workers.count, flavors)
     sizes = (labels.boot_volume_size, labels.etcd_volume_size)
@@ -44,6 +42,20 @@ def of_workers(spec: ClusterSpec, count: int, flavors: Mapping[str, Flavor]) -> 
     """Return the needs of that many more workers in a group."""
     volume = spec.labels.boot_volume_size if count else 0
     return _workers(spec, count, flavors) + _largest(spec, count, volume)
+
+
+def of_masters(spec: ClusterSpec, indexes: range, flavors: Mapping[str, Flavor]) -> Counter[str]:
+    """Return the needs of more masters in a running cluster."""
+    volume = max(spec.labels.boot_volume_size, spec.labels.etcd_volume_size)
+    return _masters(spec, indexes, flavors) + _largest(spec, len(indexes), volume)
+
+
+def _masters(spec: ClusterSpec, indexes: range, flavors: Mapping[str, Flavor]) -> Counter[str]:
+    count, labels = len(indexes), spec.labels
+    needs = _servers(spec, count, flavors.get(spec.masters.flavor))
+    needs += _volumes(count, labels.etcd_volume_size, labels.etcd_volume_type)
+    floating_ips = sum(map(spec.master_has_floating_ip, indexes))
+    return needs + Counter(floating_ips=floating_ips, members=count * spec.load_balancer)
 
 
 def _workers(spec: ClusterSpec, count: int, flavors: Mapping[str, Flavor]) -> Counter[str]:

@@ -54,6 +54,10 @@ def _servers(spec: ClusterSpec) -> str:
     )
 
 
+def config(spec: ClusterSpec) -> str:
+    return CONFIG + _servers(spec)
+
+
 def describe(spec: ClusterSpec) -> s.Service:
     return s.Service(
         name="api-proxy",
@@ -61,6 +65,6 @@ def describe(spec: ClusterSpec) -> s.Service:
         tier="node",
         # -W is needed because a single haproxy process with PID 1 ignores SIGTERM.
         command=("haproxy", "-W", "-db", "-f", f"{HOME}/haproxy.cfg"),
-        files={"haproxy.cfg": CONFIG + _servers(spec)},
+        files={"haproxy.cfg": config(spec)},
         user=HAPROXY_USER,
     )

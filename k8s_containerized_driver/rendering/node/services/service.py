@@ -75,7 +75,7 @@ def directory(service: str) -> str:
 
 
 def master_addresses(spec: ClusterSpec) -> list[str]:
-    return [f"${{MASTER_{index}}}" for index in range(spec.masters.count)]
+    return [f"${{MASTER_{position}}}" for position in range(len(spec.master_indexes))]
 
 
 def local_api(spec: ClusterSpec) -> str:
