@@ -11,6 +11,7 @@ GENERATION_KEY=/k8s-containerized/generation
 GENERATION_FILE=/var/lib/etcd/generation
 # This file exists while the data is an incomplete copy, which is not worth keeping.
 UNFINISHED=/var/lib/etcd/joining
+ETCD_LOGIN=("--cacert=$ETCD_HOME/etcd-ca.crt" "--cert=$ETCD_HOME/member.pem" "--key=$ETCD_HOME/member.pem")
 
 # etcd_curl ADDRESS PATH [CURL_OPTION...]
 etcd_curl() {
@@ -89,22 +90,19 @@ in_etcd_image() {
     local name=${CONTAINER:-etcd-tool-$SRANDOM} directory status=0
     directory=$(mktemp --directory --tmpdir=/run)
     [[ -d $SNAPSHOTS ]] || mkdir --mode=700 "$SNAPSHOTS"
-    printf '%s\n' "/usr/local/bin/$1" "${@:2}" | jq --raw-input --null-input --arg name "$name" \
+    printf '%s\0' "/usr/local/bin/$1" "${@:2}" | jq --raw-input --slurp --arg name "$name" \
         --arg root "$(realpath "$ETCD_CHECKOUT/rootfs")" --arg snapshots "$SNAPSHOTS" \
-        --slurpfile config "$ETCD_CHECKOUT/config.json" '$config[0]
-            | .process.args = [inputs] | .root.path = $root | .linux.cgroupsPath = "system.slice:etcd-tool:\($name)"
+        --slurpfile config "$ETCD_CHECKOUT/config.json" 'split("\u0000")[:-1] as $words | $config[0]
+            | .process.args = $words | .root.path = $root | .linux.cgroupsPath = "system.slice:etcd-tool:\($name)"
             | .mounts += [{destination: $snapshots, type: "bind", source: $snapshots, options: ["rbind", "rw"]}]' \
         >"$directory/config.json"
-    runc --systemd-cgroup run --bundle "$directory" "$name" </dev/null 8>&- || status=$?
+    runc --systemd-cgroup run --bundle "$directory" "$name" <"${TOOL_INPUT:-/dev/null}" 8>&- || status=$?
     rm -rf "$directory"
     return "$status"
 }
 
 # etcdctl_at ADDRESS ARGUMENT...
-etcdctl_at() {
-    in_etcd_image etcdctl "--endpoints=https://$1:2379" "--cacert=$ETCD_HOME/etcd-ca.crt" \
-        "--cert=$ETCD_HOME/member.pem" "--key=$ETCD_HOME/member.pem" "${@:2}"
-}
+etcdctl_at() { in_etcd_image etcdctl "--endpoints=https://$1:2379" "${ETCD_LOGIN[@]}" "${@:2}"; }
 
 # Stops etcd and the control plane, and renames etcd's data directory.
 set_data_aside() {

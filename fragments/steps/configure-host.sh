@@ -12,8 +12,10 @@ chmod 600 /var/lib/cloud/data/cfn-init-data 2>/dev/null || true
 (cd "$BUNDLE/host" && find . -type f -exec install -D --compare --mode=644 {} /{} \;)
 ln --symbolic --force --no-dereference "${BUNDLE##*/}" "$STATE/current"
 commands=(system-container wc_notify)
-! is_master || commands+=(etcd-snapshot etcd-restore etcd-rejoin)
+! is_master || commands+=(etcd-snapshot etcd-restore etcd-rejoin etcdctl kubectl)
 for command in "${commands[@]}"; do
+    # An image may bring its own kubectl or etcdctl.
+    [[ -L /usr/local/bin/$command || ! -e /usr/local/bin/$command ]] || continue
     ln --symbolic --force "$STATE/current/fragments/bin/$command" /usr/local/bin/
 done
 setting format_version >"$STATE/format"

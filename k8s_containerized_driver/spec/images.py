@@ -12,6 +12,7 @@ from k8s_containerized_driver.spec.labels import Labels
 
 KUBERNETES_REGISTRY = "registry.k8s.io/"
 CNI_PLUGINS = "hardened-cni-plugins"
+KUBECTL = "kubectl"
 SERVICE_PROXY = "service-proxy"
 
 
@@ -39,6 +40,8 @@ def every(labels: Labels) -> list[Image]:
         "kube-proxy": (KUBERNETES_REGISTRY, labels.kube_tag),
         # Kubernetes publishes no kubelet image. This one follows every patch release.
         "kubelet": ("ghcr.io/siderolabs/", labels.kube_tag),
+        # For root on a master. A site's own build of Kubernetes needs no kubectl of its own.
+        KUBECTL: (KUBERNETES_REGISTRY, labels.kube_tag.partition("-")[0]),
         "etcd": (KUBERNETES_REGISTRY, etcd_tag(labels)),
         "coredns": (KUBERNETES_REGISTRY + "coredns/", labels.coredns_tag or release.coredns_tag),
         "pause": (KUBERNETES_REGISTRY, labels.pause_tag or release.pause_tag),
@@ -76,8 +79,9 @@ def references(labels: Labels) -> dict[str, str]:
 
 
 def in_use(labels: Labels) -> dict[str, str]:
-    """Return the references, without those of disabled add-ons."""
+    """Return the references, without those of disabled add-ons and of kubectl."""
     off = {i.name for each in addons.ALL if each not in addons.enabled(labels) for i in each.images}
+    off.add(KUBECTL)
     return {name: reference for name, reference in references(labels).items() if name not in off}
 
 

@@ -33,6 +33,11 @@ def control_plane(name: str, tag: str) -> Image:
     return Image([_go_runner(tag), program], ["/go-runner"])
 
 
+def kubectl(tag: str) -> Image:
+    program = {"/usr/local/bin/kubectl": Program(programs.kubernetes(tag) / "kubectl")}
+    return Image([_go_runner(tag), program], ["kubectl"])
+
+
 def kube_proxy(tag: str) -> Image:
     base = _iptables(WRAPPER)
     base |= {WRAPPER: Program(WRAPPER_SCRIPT), "/usr/bin/sh": Link("/bin/dash")}

@@ -71,6 +71,7 @@ def every() -> Iterator[tuple[str, str, oci.Image]]:
         for name in CONTROL_PLANE:
             yield name, tag, image_contents.control_plane(name, tag)
         yield "kube-proxy", tag, image_contents.kube_proxy(tag)
+        yield "kubectl", tag, image_contents.kubectl(tag)
         yield "kubelet", tag, image_contents.kubelet(tag)
     tags = tag_labels()
     yield "etcd", tags["etcd_tag"], image_contents.etcd()

@@ -38,7 +38,7 @@ class Gathering(base.BaseTestCase):
         self.assertLessEqual({"agent", "upkeep", "register-again", "system-container"}, worker)
         self.assertEqual(
             {"approve-kubelets", "issue-certificates", "follow-restores", "mount-etcd-volume"}
-            | {"etcd-rejoin", "etcd-restore", "etcd-snapshot"},
+            | {"etcd-rejoin", "etcd-restore", "etcd-snapshot", "etcdctl", "kubectl"},
             commands(bundle.scripts((), roles.MASTER)) - worker,
         )
 

@@ -60,6 +60,7 @@ def files(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str,
         },
         "selinux_mode": spec.labels.selinux_mode or "",
         "cni_image": references[images.CNI_PLUGINS],
+        "kubectl_image": references[images.KUBECTL],
         "cni_fallback": images.cni_plugins_fallback(spec.labels),
         "pod_images": [references[name] for name in role.pod_images],
         "add_on_images": {
