@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -18,7 +19,6 @@ UNSEEN = (
 )
 STACK_LEFT = "Heat has a stack that the delete did not remove. Ask again."
 WAITING = "The request is being prepared, or is waiting for an earlier one."
-RETRY_UPGRADE = "To try again, resize to the same count, and then upgrade."
 MAX_FAILURES_SHOWN = 4
 
 
@@ -89,9 +89,11 @@ def _of_group(seen: Observation, group: GroupSeen) -> Status:
     if stack.state == "FAILED" and not any(stack.reason in each for each in failures):
         failures.append(stack.reason)
     if group.record.is_resizing:
-        failures.append(unfinished_resize(group.record))
+        failures.append(unfinished_resize(seen.cluster_uuid, group.record))
     if group.upgrade and group.upgrade.state == "FAILED":
-        failures.append(f"The upgrade stopped. {group.upgrade.reason} {RETRY_UPGRADE}")
+        failures.append(
+            f"The upgrade stopped. {group.upgrade.reason} {_upgrade_again(seen, group)}"
+        )
     if group.missing:
         failures.append(
             f"Nova no longer has the server of {listed(group.missing)}. "
@@ -100,11 +102,28 @@ def _of_group(seen: Observation, group: GroupSeen) -> Status:
     return Status(action, "FAILED", _joined(failures)) if failures else Status(action, "COMPLETE")
 
 
-def unfinished_resize(masters: GroupRecord) -> str:
-    return (
-        "A resize of the masters has not reached its end. Finish it with `openstack coe cluster "
-        f"resize --nodegroup {masters.name} CLUSTER {masters.count}`."
+def unfinished_resize(cluster_uuid: str, masters: GroupRecord) -> str:
+    command = _resize_command(cluster_uuid, masters)
+    return f"A resize of the masters has not reached its end. Finish it with `{command}`."
+
+
+def _upgrade_again(seen: Observation, group: GroupSeen) -> str:
+    """Magnum refuses to upgrade a cluster that is UPDATE_FAILED, before it calls the driver."""
+    records = (each.record for each in seen.groups if each.record and each.record.role != "master")
+    workers = next(
+        r for r in records if (r.is_default if group.is_default else r.uuid == group.uuid)
     )
+    option = "" if group.is_default else f"--nodegroup {shlex.quote(group.name)} "
+    return (
+        f"To try again, run `{_resize_command(seen.cluster_uuid, workers)}`, and when that is "
+        f"complete, `openstack coe cluster upgrade {option}{seen.cluster_uuid} "
+        f"{group.upgrade_template}`."
+    )
+
+
+def _resize_command(cluster_uuid: str, group: GroupRecord) -> str:
+    name = shlex.quote(group.name)
+    return f"openstack coe cluster resize --nodegroup {name} {cluster_uuid} {group.count}"
 
 
 def _progress(seen: Observation, group: GroupSeen) -> str | None:

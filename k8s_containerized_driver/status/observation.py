@@ -38,6 +38,8 @@ class GroupSeen:
     is_unseen: bool = False
     # The latest upgrade that covers the group.
     upgrade: StackSeen | None = None
+    # The UUID of that upgrade's cluster template.
+    upgrade_template: str = ""
     record: GroupRecord | None = None
 
     # From the stack's outputs and from Nova. `addresses` is None if those were not read.
@@ -56,6 +58,7 @@ class Observation:
     queue: Queue
     now: float
     groups: Sequence[GroupSeen]
+    cluster_uuid: str = ""
     # Whether some row changed so recently that a request may be on its way to the queue.
     is_recent: bool = False
     main: StackSeen | None = None

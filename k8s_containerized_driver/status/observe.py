@@ -39,6 +39,7 @@ def observe(
         status=cluster.status,
         queue=queue,
         now=now.timestamp(),
+        cluster_uuid=cluster.uuid,
         is_recent=age < ARRIVAL,
         groups=[_from_row(each, now) for each in groups],
     )
@@ -113,11 +114,14 @@ def _of_group(
     is_of_other = group.is_default and is_master != stacks.record.masters.is_resizing
     settled = dataclasses.replace(stack, state="COMPLETE", reason="")
     own = settled if is_of_other and stack.action == "UPDATE" else stack
-    upgrade = next(
-        (u.stack for u in reversed(stacks.upgrades) if group.uuid in u.record.groups), None
-    )
+    latest = next((u for u in reversed(stacks.upgrades) if group.uuid in u.record.groups), None)
+    upgrade = latest.stack if latest else None
     group = dataclasses.replace(
-        group, stack=_summary(own), upgrade=_summary(upgrade) if upgrade else None, record=record
+        group,
+        stack=_summary(own),
+        upgrade=_summary(upgrade) if upgrade else None,
+        upgrade_template=latest.record.groups[group.uuid].settings.template if latest else "",
+        record=record,
     )
     if upgrade and not upgrade.has_ended:
         return dataclasses.replace(

@@ -148,7 +148,7 @@ class Lifecycle(h.LabTest):
         self.assertHolds(
             shown["status_reason"],
             f"Node {self.master} failed at step upgrade-control-plane",
-            *(f"kube-apiserver:{BROKEN}", "built to fail", "went back", "resize to the same count"),
+            *(f"kube-apiserver:{BROKEN}", "built to fail", "went back", "To try again, run `"),
         )
         self.assertEqual((OLD, OLD), (shown["coe_version"], self.cluster.group()["version"]))
         self.assertEqual({OLD}, self.kube_tags(self.master) | set(self.versions().values()))

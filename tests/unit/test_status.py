@@ -52,6 +52,36 @@ class Table(base.BaseTestCase):
         if not words and status.state != "IN_PROGRESS":
             self.assertIsNone(status.reason, row)
 
+    def test_a_failed_upgrade_gives_the_commands_that_try_it_again(self):
+        failed = {"upgrade": stack("CREATE_FAILED", "No."), "upgrade_template": "new"}
+        for groups, resize, upgrade in (
+            ({"masters": failed, "workers": failed}, "default-worker c1 2", "c1 new"),
+            ({"gpu": failed}, "gpu c1 1", "--nodegroup gpu c1 new"),
+        ):
+            reason = decide.decide(observed(cluster_uuid="c1", **groups)).cluster.reason
+            self.assertEqual(
+                [
+                    f"openstack coe cluster resize --nodegroup {resize}",
+                    f"openstack coe cluster upgrade {upgrade}",
+                ],
+                reason.split("`")[1::2],
+            )
+
+    def test_a_resize_of_the_masters_is_failed_until_its_last_step(self):
+        resizing = {"record": dataclasses.replace(RECORD.masters, is_resizing=True)}
+        running = request(PENDING, group=MASTERS, progress="Step 2 of 3.")
+        failed = request(DONE, group=MASTERS, progress="Step 2 of 3.", failure="It broke.")
+        for row, (requests, name, words) in enumerate(
+            (
+                ([running], "UPDATE_IN_PROGRESS", "Step 2 of 3."),
+                ([failed], "UPDATE_FAILED", "It broke."),
+                ([], "UPDATE_FAILED", "resize --nodegroup default-master c1 1`"),
+            )
+        ):
+            written = {each.id for each in requests}
+            seen = observed(requests, resizing, cluster_uuid="c1", written_by=written)
+            self.assertStatus(decide.decide(seen).cluster, name, words, row)
+
     def test_a_node_group(self):
         running, failed = stack("UPDATE_IN_PROGRESS"), stack("UPDATE_FAILED", "It broke.")
         upgrading, stopped = stack("CREATE_IN_PROGRESS", "1 of 2"), stack("CREATE_FAILED", "No.")

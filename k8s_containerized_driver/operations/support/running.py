@@ -39,7 +39,7 @@ def group_stack(stacks: Stacks, group_uuid: str) -> StackState:
 
 def refuse_if_masters_are_resizing(stacks: Stacks) -> None:
     if stacks.record.masters.is_resizing:
-        raise Refused(decide.unfinished_resize(stacks.record.masters))
+        raise Refused(decide.unfinished_resize(stacks.cluster.uuid, stacks.record.masters))
 
 
 def template(stacks: Stacks) -> ClusterTemplate:
