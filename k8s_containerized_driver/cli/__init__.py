@@ -8,7 +8,16 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from k8s_containerized_driver.cli import check, images, labels, render, settings, timeline
+from k8s_containerized_driver.cli import (
+    check,
+    clusters,
+    diagnose,
+    images,
+    labels,
+    render,
+    settings,
+    timeline,
+)
 from k8s_containerized_driver.cli.common import PROGRAM
 from k8s_containerized_driver.errors import DriverError, Refused
 
@@ -16,6 +25,8 @@ COMMANDS = {
     "render": render,
     "labels": labels,
     "check": check,
+    "clusters": clusters,
+    "diagnose": diagnose,
     "images": images,
     "settings": settings,
     "timeline": timeline,

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
 import os
 import textwrap
-import warnings
 
-from k8s_containerized_driver.cli import common
+from k8s_containerized_driver.cli import common, operator
 from k8s_containerized_driver.cli.preflight.findings import FAIL, WARN
-from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import label_parsing
 
 EPILOG = """\
@@ -20,12 +17,7 @@ server. It uses the login in the OS_* variables if they are set, or else Magnum'
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EPILOG
-    parser.add_argument(
-        "--config-file",
-        action="append",
-        metavar="FILE",
-        help="Magnum's config file; by default $MAGNUM_CONFIG_FILE, or else Magnum's default paths",
-    )
+    operator.add_arguments(parser)
     parser.add_argument(
         "--heat-config-file",
         default=os.environ.get("HEAT_CONFIG_FILE"),
@@ -41,17 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     labels = label_parsing.split_flags(arguments.labels)
-    if not importlib.util.find_spec("magnum"):
-        raise Refused("check needs Magnum. Run it where magnum_conductor runs.")
-    # Hide the deprecation warnings of OpenStack's libraries, which the operator cannot act on.
-    warnings.showwarning = lambda *_: None
-    # Imported late, because the other commands must work without Magnum.
+    operator.load_magnum("check", arguments)
     from k8s_containerized_driver.cli.preflight import checks
-    from k8s_containerized_driver.clients import magnum_api
 
-    magnum_api.configure(
-        arguments.config_file or [*filter(None, [os.getenv("MAGNUM_CONFIG_FILE")])]
-    )
     levels = []
     for subject, finding in checks.run(labels, arguments.image, arguments.heat_config_file):
         levels.append(finding.level)

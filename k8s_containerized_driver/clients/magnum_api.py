@@ -21,11 +21,13 @@ from magnum.db.sqlalchemy import api as database
 from magnum.db.sqlalchemy import models
 from magnum.drivers.common import driver
 from oslo_config import cfg
+from oslo_db import exception as database_errors
 from oslo_log import log
 
 from k8s_containerized_driver import conf
+from k8s_containerized_driver.clients import reasons
 from k8s_containerized_driver.clients.heat import Heat
-from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.rendering.node.credentials import Authorities, Authority
 
 LOG = log.getLogger(__name__)
@@ -55,8 +57,12 @@ def session(context: Context) -> Any:
     return clients.OpenStackClients(context).keystone().session
 
 
+def service_context() -> Context:
+    return contexts.make_admin_context(all_tenants=True)
+
+
 def service_session() -> Any:
-    return session(contexts.make_admin_context(all_tenants=True))
+    return session(service_context())
 
 
 def heat(keystone_session: Any) -> Heat:
@@ -161,7 +167,7 @@ def refusals_for_the_client() -> Iterator[None]:
 
 @functools.cache
 def _database_context() -> Context:
-    return contexts.make_admin_context(all_tenants=True)
+    return service_context()
 
 
 def stored(cluster_uuid: str) -> Cluster | None:
@@ -169,6 +175,21 @@ def stored(cluster_uuid: str) -> Cluster | None:
     with contextlib.suppress(exception.ClusterNotFound):
         return objects.Cluster.get_by_uuid(_database_context(), cluster_uuid)
     return None
+
+
+def own_clusters() -> list[Cluster]:
+    """Return the clusters of every project whose template selects this driver."""
+
+    def is_ours(chosen: ClusterTemplate) -> bool:
+        if chosen.driver:
+            return bool(chosen.driver == conf.DRIVER)
+        return chosen.cluster_distro in conf.definitions()
+
+    try:
+        found = objects.Cluster.list(_database_context())
+        return [each for each in found if is_ours(each.cluster_template)]
+    except (database_errors.DBError, database_errors.CantStartEngineError) as error:
+        raise DriverError(reasons.tidy(f"Cannot read Magnum's database: {error}")) from None
 
 
 def template(uuid: str) -> ClusterTemplate | None:

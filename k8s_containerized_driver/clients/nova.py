@@ -40,6 +40,21 @@ class Nova:
                 states[server_id] = server.status
         return {server: state for server, state in states.items() if "DELETED" not in state}
 
+    def servers_named(self, prefix: str, project_id: str) -> list[dict[str, Any]]:
+        """Describe a project's servers to an admin. User data is left out, since it holds keys."""
+        fields = ("id", "name", "status", "addresses", "compute_host", "created_at")
+        with calling(SERVICE):
+            where = {"name": f"^{prefix}", "all_projects": True, "project_id": project_id}
+            return [
+                {name: getattr(each, name) for name in fields}
+                | {"fault": (each.fault or {}).get("message")}
+                for each in self._sdk.compute.servers(**where)
+            ]
+
+    def console(self, server_id: str, lines: int) -> str:
+        with calling(SERVICE):
+            return str(self._sdk.compute.get_server_console_output(server_id, lines)["output"])
+
     def ssh_keys(self, keypair: str | None) -> tuple[str, ...]:
         if not keypair:
             return ()

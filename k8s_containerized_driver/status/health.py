@@ -55,18 +55,15 @@ class Monitor:
         self.data = {"health_status": status, "health_status_reason": reason}
 
     def _findings(self) -> list[Finding]:
-        context, cluster = self._context, self._cluster
-        if not cluster.api_address:
-            raise Unreachable("The cluster has no API address.")
-        authority = magnum_api.ca_certificate(context, cluster)
-        identity = magnum_api.admin_identity(context, cluster)
+        cluster = self._cluster
+        authority, identity = _certificates(self._context, cluster)
         ends = {
             "the cluster's CA": _end_of(authority),
             "Magnum's client certificate": _end_of(identity),
         }
         if min(ends.values()) < clock.now():
             return [certificates([], ends)]
-        api, readiness, api_address_error = self._first_to_answer(authority, identity)
+        api, readiness, api_address_error = _first_to_answer(cluster, authority, identity)
         failing = re.findall(r"(?m)^\[-\]([\w/.-]{1,80})", readiness[1])
         if readiness[0] != 200:
             etcd = "etcd" not in failing and "etcd-readiness" not in failing
@@ -90,21 +87,34 @@ class Monitor:
             *of_nodes(nodes, {group.name: group.node_count for group in settled}),
         ]
 
-    def _first_to_answer(
-        self, authority: str, identity: str
-    ) -> tuple[KubernetesApi, tuple[int, str], str]:
-        """Return an API that answers, its readiness, and the error of api_address, if any."""
-        cluster = self._cluster
-        port = urlsplit(cluster.api_address).port
-        masters = [f"https://{address}:{port}" for address in cluster.master_addresses or ()]
-        errors: list[str] = []
-        for url in dict.fromkeys([cluster.api_address, *masters]):
-            api = KubernetesApi(url, authority, identity)
-            try:
-                return api, api.text("/readyz?verbose"), reasons.tidy(errors[0]) if errors else ""
-            except Unreachable as error:
-                errors.append(str(error))
-        raise Unreachable(errors[0])
+
+def connect(context: Context, cluster: Cluster) -> tuple[KubernetesApi, str]:
+    """Return an API of the cluster that answers, and the text of its readiness checks."""
+    api, readiness, _ = _first_to_answer(cluster, *_certificates(context, cluster))
+    return api, readiness[1]
+
+
+def _certificates(context: Context, cluster: Cluster) -> tuple[str, str]:
+    """Return the cluster's CA, and Magnum's client certificate with its key."""
+    if not cluster.api_address:
+        raise Unreachable("The cluster has no API address.")
+    return magnum_api.ca_certificate(context, cluster), magnum_api.admin_identity(context, cluster)
+
+
+def _first_to_answer(
+    cluster: Cluster, authority: str, identity: str
+) -> tuple[KubernetesApi, tuple[int, str], str]:
+    """Return an API that answers, its readiness, and the error of api_address, if any."""
+    port = urlsplit(cluster.api_address).port
+    masters = [f"https://{address}:{port}" for address in cluster.master_addresses or ()]
+    errors: list[str] = []
+    for url in dict.fromkeys([cluster.api_address, *masters]):
+        api = KubernetesApi(url, authority, identity)
+        try:
+            return api, api.text("/readyz?verbose"), reasons.tidy(errors[0]) if errors else ""
+        except Unreachable as error:
+            errors.append(str(error))
+    raise Unreachable(errors[0])
 
 
 def of_nodes(nodes: Sequence[Document], wanted: Mapping[str, int]) -> Iterator[Finding]:
@@ -133,6 +143,12 @@ def certificates(nodes: Sequence[Document], others: Mapping[str, datetime.dateti
         f"earliest expiry: {whose}, at {end:%Y-%m-%d %H:%M} UTC",
         end > clock.now() + WARNING,
     )
+
+
+def earliest_expiry(reason: Mapping[str, str]) -> str | None:
+    """Return the date that `certificates` wrote into a cluster's health_status_reason."""
+    found = re.search(r"at (\d{4}-\d\d-\d\d) [\d:]+ UTC$", reason.get("certificates", ""))
+    return found[1] if found else None
 
 
 def _end_of(pem: str) -> datetime.datetime:

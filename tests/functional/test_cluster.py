@@ -9,6 +9,7 @@ from lab.build import images
 from tests.functional import harness as h
 from tests.functional.exports_checks import ExportsChecks
 from tests.functional.host_checks import HostChecks
+from tests.functional.operator_checks import OperatorChecks
 from tests.functional.worker_checks import WorkerChecks
 
 ISSUER = "https://issuer.example"
@@ -18,7 +19,7 @@ MASTER_SERVICES = WORKER_SERVICES | {
 }
 
 
-class Cluster(ExportsChecks, HostChecks, WorkerChecks, h.LabTest):
+class Cluster(ExportsChecks, HostChecks, OperatorChecks, WorkerChecks, h.LabTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
