@@ -9,6 +9,7 @@ from tests.functional.traffic import Traffic
 
 MASTERS = "default-master"
 PROXY_CONFIG = "cat /etc/kubernetes/api-proxy/haproxy.cfg"
+# A master of the first release has no etcdctl command.
 ETCD_MEMBERS = (
     "cd /var/lib/k8s-containerized/current/fragments; BUNDLE=$PWD/..; source lib/etcd.sh;"
     " etcdctl_at 127.0.0.1 member list"

@@ -3,6 +3,7 @@
 import json
 
 from k8s_containerized_driver.rendering import assets
+from k8s_containerized_driver.rendering.node import bundle
 from tests.unit.fragment_base import FragmentTest
 
 # This node is master 1. The stubs log each change, and end the script when it would stop etcd.
@@ -15,7 +16,7 @@ generation_at() { has_quorum "$1" && echo "$GENERATION"; }
 etcdctl_at() {
     [[ $3 != list ]] || { cat "$STATE/members" && return; }
     echo "${*:2}" >>"$STATE/changes"
-    $ETCD_AGREES
+    $ETCD_AGREES && { [[ $3 != remove ]] || sed --in-place "/^$4,/d" "$STATE/members"; }
 }
 set_data_aside() { echo stop >>"$STATE/changes" && exit; }
 seconds_left() { echo 0; }
@@ -51,6 +52,23 @@ class Quorum(FragmentTest):
             self.assertIn("would lose its quorum", said)
             self.assertIn(f"not healthy on 192.0.{down}", said)
             self.assertEqual([], self.changes())
+
+    def shrink(self, staying):
+        self.set(staying=[f"192.0.2.{n}" for n in staying], stopping=[])
+        for name, text in bundle.scripts(["shrink-etcd"]).items():
+            if "/steps/" in name:
+                self.write(self.bundle / name, text)
+        return self.command("../steps/shrink-etcd.sh")
+
+    def test_a_shrink_removes_the_members_that_are_down_first(self):
+        self.cluster("12345", "123", learners="6")
+        self.assertEqual(0, self.shrink("12").returncode)
+        self.assertEqual([f"member remove id{n}" for n in "4563"], self.changes())
+
+    def test_a_shrink_removes_nobody_while_a_staying_member_is_down(self):
+        self.cluster("12345", "1345")
+        self.assertIn("not healthy on 192.0.2.2", self.shrink("123").stderr)
+        self.assertEqual([], self.changes())
 
     def test_a_learner_has_no_vote(self):
         self.cluster("12345", "1245", voters="123", learners="45")
