@@ -15,7 +15,7 @@ commands=(system-container wc_notify)
 ! is_master || commands+=(etcd-snapshot etcd-restore etcd-rejoin etcdctl kubectl)
 for command in "${commands[@]}"; do
     # An image may bring its own kubectl or etcdctl.
-    [[ -L /usr/local/bin/$command || ! -e /usr/local/bin/$command ]] || continue
+    [[ ! -e /usr/local/bin/$command || $(readlink "/usr/local/bin/$command") == "$STATE"/* ]] || continue
     ln --symbolic --force "$STATE/current/fragments/bin/$command" /usr/local/bin/
 done
 setting format_version >"$STATE/format"

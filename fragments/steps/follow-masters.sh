@@ -35,7 +35,7 @@ cp --archive "$CHECKOUT/given-exports" "$exports"
 settings --join-output .proxy_config >"$exports/hostfs/etc/kubernetes/api-proxy/haproxy.cfg"
 service_container update api-proxy api-proxy
 
-# The follower ends on a single master.
+# The unit that follows restores exits when there is one master, so start it again.
 if systemctl is-enabled --quiet k8s-containerized-etcd-follower 2>/dev/null; then
     systemctl start k8s-containerized-etcd-follower
 fi

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import base64
+import functools
+import os
 from pathlib import Path
 
 from k8s_containerized_driver import clock
@@ -29,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     path = arguments.output or Path(f"{name}.tar.gz")
     files, problems = support_bundle.collect(cluster)
     try:
-        with path.open("xb") as file:
+        with open(path, "xb", opener=functools.partial(os.open, mode=0o600)) as file:
             file.write(base64.b64decode(archive.pack(archive.under(name, files))))
     except OSError as error:
         raise Refused(f"Cannot write {path}: {error.strerror}.") from None

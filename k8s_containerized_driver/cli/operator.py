@@ -1,4 +1,4 @@
-"""What the commands share that read Magnum's configuration, and so run beside its conductor."""
+"""Helpers for the commands that read Magnum's configuration, and so run beside its conductor."""
 
 from __future__ import annotations
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import nodes
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import Heat, StackState
@@ -14,6 +16,7 @@ from k8s_containerized_driver.clients.nova import RUNNING
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.rendering.stacks import master_list, member_list
 from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 from k8s_containerized_driver.spec.membership import Member
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -90,7 +93,7 @@ def masters(heat: Heat, cloud: Cloud, stack: StackState) -> list[Member]:
 def recorded_masters(
     heat: Heat, cloud: Cloud, stack: StackState, indexes: Sequence[int]
 ) -> list[Member]:
-    """Return these masters, also those that Heat failed to make. One that never joined is lost."""
+    """Return these masters. One that Heat failed to make counts as joining and lost."""
     shown = {each.index: each for each in masters(heat, cloud, stack) if each.name}
     statuses = {each.name: each.status for each in heat.resources(stack)}
 
@@ -98,9 +101,18 @@ def recorded_masters(
         found = shown.get(index) or Member(index, names.master(stack.name, index), down=True)
         status = statuses.get(f"{master_list.SERVER}{index}", "INIT_COMPLETE")
         has_joined = index in shown and status.startswith(("CREATE_COMPLETE", "UPDATE", "CHECK"))
-        return found if has_joined else dataclasses.replace(found, lost=True)
+        return found if has_joined else dataclasses.replace(found, lost=True, joining=True)
 
     return [member(index) for index in indexes]
+
+
+def is_making_masters(heat: Heat, stack: StackState) -> bool:
+    """Return whether a master is being made. One failure does not make Heat stop the others."""
+    timeout = datetime.timedelta(minutes=stack.timeout_minutes or DEFAULT_TIMEOUT_MINUTES)
+    return clock.now() - stack.since < timeout and any(
+        each.name.startswith(master_list.SERVER) and each.status == "CREATE_IN_PROGRESS"
+        for each in heat.resources(stack)
+    )
 
 
 def master_with_api_address(heat: Heat, stack: StackState, found: Sequence[Member]) -> int | None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver.clients.heat import Heat, StackState
 from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.rendering.stacks import master_list
 from k8s_containerized_driver.spec import migrations, names
 from k8s_containerized_driver.spec.migrations import Row
 from k8s_containerized_driver.spec.record import Record
@@ -30,6 +32,8 @@ class Stacks:
     # The IDs that Magnum has and Heat does not show. Such a stack was purged, or is hidden from
     # the caller.
     unseen: frozenset[str]
+    # The number of masters in a stack of format 1, whose parameters do not say.
+    master_count: int = 0
 
     @classmethod
     def read(
@@ -42,13 +46,18 @@ class Stacks:
         # Also read the IDs that Magnum has: Heat's list is empty if the project is hidden.
         stored = [row["stack_id"] for row in (cluster, *groups) if row["stack_id"]]
         found = {each: heat.get(each) for each in dict.fromkeys([*(s.id for s in listed), *stored])}
-        return cls(
+        stacks = cls(
             cluster,
             groups,
             defaults,
             {each.name: each for each in found.values() if each and not each.is_deleted},
             frozenset(each for each in stored if not found[each]),
         )
+        if not stacks.main or "shape" not in stacks.main.parameters:
+            return stacks
+        resources = heat.template(stacks.main)["resources"]
+        count = sum(name.startswith(master_list.SERVER) for name in resources)
+        return dataclasses.replace(stacks, master_count=count)
 
     @property
     def main_name(self) -> str:
@@ -101,7 +110,9 @@ class Stacks:
     def _reader(self) -> migrations.Reader:
         if not self.main:
             raise Refused("The cluster has no stack, and can only be deleted.")
-        return migrations.Reader(self.cluster, self.groups, self.main.parameters, self.defaults)
+        return migrations.Reader(
+            self.cluster, self.groups, self.main.parameters, self.defaults, self.master_count
+        )
 
 
 def stack_name(cluster: Row, group: Row) -> str:

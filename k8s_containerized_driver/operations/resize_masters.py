@@ -1,16 +1,14 @@
 """Resizing the masters, which also replaces those that are named or lost.
 
-etcd must let go of a master before Heat deletes it, and Heat cannot order a delete after a job.
-So the request is a sequence of plans, and the conductor waits for each. Every plan leaves a state
-from which the same request, or another one, can start again.
+A master must be removed from etcd before Heat deletes it, and Heat cannot order a delete after a
+job. So the request is a sequence of plans, and the conductor waits for each. Every plan leaves a
+state from which another request can go on. support/master_plans.py has the plans.
 """
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from datetime import datetime
 
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory
@@ -20,69 +18,50 @@ from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout
-from k8s_containerized_driver.operations.support import describe, group_jobs, running
-from k8s_containerized_driver.rendering.node.services import api_proxy
-from k8s_containerized_driver.spec import cluster as cluster_spec
-from k8s_containerized_driver.spec import membership, names
-from k8s_containerized_driver.spec.cluster import ClusterSpec, Site
+from k8s_containerized_driver.operations.support import describe, running
+from k8s_containerized_driver.operations.support import master_plans as plans
+from k8s_containerized_driver.operations.support.master_plans import Goal, Observed
+from k8s_containerized_driver.spec import membership, names, releases
+from k8s_containerized_driver.spec.cluster import check_master_count
 from k8s_containerized_driver.spec.membership import Member
 from k8s_containerized_driver.spec.options import checks
-from k8s_containerized_driver.spec.plan import UNTIL_TAKEN, Job, Masters, Plan, Stage
-from k8s_containerized_driver.spec.record import Record
+from k8s_containerized_driver.spec.plan import Plan
 
-JOB_SECONDS = 180
-RETIRE_SECONDS = 420
-
-
-@dataclass(frozen=True)
-class Observed:
-    record: Record
-    site: Site
-    masters: Sequence[Member]
-    # The workers of every node group.
-    workers: Sequence[Member]
-    now: datetime
-    # The index of the master whose own fixed address is the API's, if there is one.
-    api_master: int | None = None
-    # When the cloud logins were last rotated. A new master boots with the cluster's first logins.
-    rotated_at: int | None = None
-
-
-@dataclass(frozen=True)
-class Step:
-    plan: Callable[[Observed, Sequence[int], int], Plan]
-    # The indexes of the masters that the cluster has after the step.
-    members: Sequence[int]
+Planner = Callable[[Observed, Goal], Plan]
 
 
 def resize_masters(
     context: Context, cluster: Cluster, group: NodeGroup, count: int, nodes_to_remove: Sequence[str]
 ) -> None:
-    request = Request("UPDATE", f"resize of {group.name} to {count} nodes", [group.uuid], True)
+    summary = f"resize of {group.name} to {count} nodes"
+    request = Request("UPDATE", summary, [group.uuid], exclusive=True)
     with queued(context, cluster, request, node_count=count) as operation:
-        stacks = running.wait_for_turn(operation)
-        # Workers that are booting have the old list of masters, and cannot take a job yet.
-        operation.wait_until("Heat to be idle", lambda: operation.is_heat_idle(stacks.by_name))
-        stacks = operation.stacks()
-        if running.main_stack(stacks).state != "COMPLETE" and not stacks.record.masters.is_resizing:
-            raise Refused(
-                "The last change of the cluster's stack failed. "
-                f"Resize {stacks.record.default_workers.name} to its current count first."
-            )
+        stacks = _wait_for_boots(operation, running.wait_for_turn(operation))
         seen = _observe(operation, stacks)
         sequence = steps(seen, count, membership.resolve(nodes_to_remove, seen.masters))
-        rollout.check_images(operation, stacks, [i for each in sequence for i in each.members])
-        for number, step in enumerate(sequence, 1):
+        rollout.check_masters(operation, stacks, plans.spec_of(seen, sequence[-1][1]), seen.masters)
+        for number, (planner, goal) in enumerate(sequence, 1):
             if number > 1:
                 stacks = operation.stacks()
                 seen = _observe(operation, stacks)
-            plan = step.plan(seen, step.members, count)
+            plan = planner(seen, goal)
             progress = f"Step {number} of {len(sequence)}: {plan.summary}."
             operation.update_request(request.id, progress=progress)
             rollout.run_and_wait(operation, plan, stacks)
         # The newest stack stays, for the nodes that are off.
         for old in stacks.of_kind(names.MASTERS)[:-1]:
             operation.heat.delete(old.id)
+
+
+def _wait_for_boots(operation: Operation, stacks: Stacks) -> Stacks:
+    """A booting worker would miss the new list of masters, and a booting master could join etcd."""
+    operation.wait_until("Heat to be idle", lambda: operation.is_heat_idle(stacks.by_name))
+    main = running.main_stack(operation.stacks())
+    operation.wait_until(
+        "a new master to finish its boot",
+        lambda: not inventory.is_making_masters(operation.heat, main),
+    )
+    return operation.stacks()
 
 
 def _observe(operation: Operation, stacks: Stacks) -> Observed:
@@ -98,171 +77,79 @@ def _observe(operation: Operation, stacks: Stacks) -> Observed:
         masters,
         [member for each in found for member in each.members],
         clock.now(),
-        inventory.master_with_api_address(heat, main, masters),
-        int(rotations[-1].since.timestamp()) if rotations else None,
+        api_master=inventory.master_with_api_address(heat, main, masters),
+        rotated_at=int(rotations[-1].since.timestamp()) if rotations else None,
+        is_complete=main.state == "COMPLETE",
+        masters_version=stacks.cluster.coe_version or "",
     )
 
 
-def steps(seen: Observed, count: int, named: Collection[str]) -> list[Step]:
+def steps(seen: Observed, count: int, named: Collection[str]) -> list[tuple[Planner, Goal]]:
     """Return the steps in order. Masters leave first: etcd takes no member while one is down."""
-    cluster_spec.check_master_count(count)
-    spec = _spec(seen, seen.record.masters.master_indexes, count)
-    for problem in checks.leader_election_problems(spec.labels, count):
-        raise Refused(problem)
-    # The master whose fixed address is the API's is the last to be counted away.
-    others = [m.name for m in seen.masters if seen.api_master not in (None, m.index)]
-    kept = sorted(membership.choose(seen.masters, count, named, others), key=lambda m: m.index)
-    _check(seen, spec, kept, count)
+    check_master_count(count)
+    recorded = seen.record.masters
+    # An unfinished resize may have taken some masters out of service already.
+    named = {*named, *(each.name for each in seen.masters if each.index in recorded.leaving)}
+    # A shrink keeps the master whose fixed address is the API's.
+    others = [each.name for each in seen.masters if seen.api_master not in (None, each.index)]
+    kept = membership.choose(seen.masters, count, named, others)
+    members = sorted(each.index for each in kept)
+    leaving = [each.index for each in seen.masters if each not in kept]
+    new = [recorded.next_index + each for each in range(count - len(kept))]
+    goal = Goal(count, [*members, *new], leaving)
+    _check(seen, goal, kept)
 
-    members = [each.index for each in kept]
-    new = [seen.record.masters.next_index + each for each in range(count - len(kept))]
-    found = []
+    found: list[tuple[Planner, Goal]] = []
+
+    def add(indexes: Sequence[int], *planners: Planner) -> None:
+        found.extend((each, dataclasses.replace(goal, members=indexes)) for each in planners)
+
+    # Heat would try again, and fail again, to make a master that never joined and is still listed.
+    marking = [] if any(each.joining for each in seen.masters) else [plans.mark_leavers]
     if not kept:
         # Some master must hand etcd's data over to the first new one.
         donor = next(each.index for each in seen.masters if not each.down and not each.lost)
         if len(seen.masters) > 1:
-            found += [Step(retire, [donor]), Step(change_servers, [donor])]
-        members = [new.pop(0)]
-        found.append(Step(change_servers, [donor, *members]))
-    if len(kept) < len(seen.masters):
-        found += [Step(retire, members), Step(change_servers, members)]
-    if new:
-        members = [*members, *new]
-        found.append(Step(change_servers, members))
-    return [*found, Step(announce, members), Step(finish, members)]
+            add([donor], plans.check, *marking, plans.retire, plans.change_servers)
+        members, marking = [new.pop(0)], [plans.mark_leavers]
+        add([donor, *members], plans.change_servers)
+    if leaving:
+        add(members, plans.check, *marking, plans.retire, plans.change_servers)
+    if new or not (leaving or seen.is_complete):
+        add(goal.members, plans.change_servers)
+    if seen.rotated_at:
+        add(goal.members, plans.resend_logins)
+    add(goal.members, plans.announce, plans.finish)
+    return found
 
 
-def _check(seen: Observed, spec: ClusterSpec, kept: Sequence[Member], count: int) -> None:
+def _check(seen: Observed, goal: Goal, kept: Sequence[Member]) -> None:
+    """Refuse what cannot work. Only the masters know etcd's state, and they check that later."""
+    spec, recorded = plans.spec_of(seen, goal), seen.record.masters
+    if not seen.is_complete and not recorded.is_resizing:
+        raise Refused(
+            "The last change of the cluster's stack failed. "
+            f"Resize {seen.record.default_workers.name} to its current count first."
+        )
+    for problem in checks.leader_election_problems(spec.labels, goal.count):
+        raise Refused(problem)
     if off := [each.name for each in kept if each.down]:
         raise Refused(
             f"These masters are not running: {', '.join(off)}. "
             "Start them, or name them in --nodes-to-remove to replace them."
         )
-    # Only the masters know whether etcd has a quorum, and they check that before any change.
     if all(each.down or each.lost for each in seen.masters):
         raise Refused("No master is running, so there is none to give etcd's data to a new one.")
     keeps_address = seen.api_master in [each.index for each in kept]
-    if spec.api_is_on_a_master_port and not keeps_address and len(kept) in (0, count):
+    if spec.api_is_on_a_master_port and not keeps_address and len(kept) in (0, goal.count):
         raise Refused(
-            "The API's address is the fixed address of one master, and only a new master can take "
-            "it over, from a master that stays. Replace that master while the cluster has 3."
+            "The API uses the fixed address of one master, which a shrink cannot remove. "
+            "To replace that master, resize to 3 or more, and keep another master."
         )
-
-
-def retire(seen: Observed, members: Sequence[int], count: int) -> Plan:
-    """Plan to take the other masters out of service and out of etcd. Their servers stay."""
-    spec = _spec(seen, members, count)
-    staying = [each for each in seen.masters if each.index in members]
-    leaving = [each for each in seen.masters if each.index not in members]
-    first, running_leavers = membership.running(staying[:1]), membership.running(leaving)
-    settings = {
-        "group": group_jobs.settings(seen.record, seen.record.masters, members, leaving),
-        "staying": [each.addresses[0] for each in staying],
-        "stopping": [each.addresses[0] for each in leaving if not each.down and not each.lost],
-        "api_port": spec.api_port,
-    }
-
-    def job(step: str, servers: dict[str, str], seconds: int) -> Job:
-        return Job(step.replace("-", "_"), "master", servers, (step,), seconds, settings=settings)
-
-    drain = job("drain-leavers", first, group_jobs.START_SECONDS + spec.labels.node_drain_timeout)
-    # A master that is replaced because it hangs would never report.
-    stop = job("stop-control-plane", running_leavers, JOB_SECONDS)
-    stages = [
-        [_check_job(staying)],
-        [drain] if running_leavers else [],
-        _follow_jobs(seen, spec, staying),
-        [dataclasses.replace(stop, is_awaited=False), job("shrink-etcd", first, RETIRE_SECONDS)],
-    ]
-    summary = f"take {', '.join(each.name for each in leaving)} out of etcd"
-    return _in_own_stack(seen, spec, summary, stages)
-
-
-def change_servers(seen: Observed, members: Sequence[int], count: int) -> Plan:
-    """Plan to make the new masters, which join etcd as they boot, and to delete retired ones."""
-    record = _record(seen.record, members, count, is_resizing=True)
-    new = range(seen.record.masters.next_index, record.masters.next_index)
-    removed = [each.name for each in seen.masters if each.index not in members]
-    spec = _spec(seen, members, count)
-    added = [names.master(spec.prefix, index) for index in new]
-    return Plan(
-        summary=f"add {', '.join(added)}" if added else f"delete {', '.join(removed)}",
-        stack_name=spec.prefix,
-        spec=spec,
-        stages=[Stage(masters=_masters(seen, members, new))],
-        record=record.part_for(record.masters),
-    )
-
-
-def announce(seen: Observed, members: Sequence[int], count: int) -> Plan:
-    """Plan to give every node the new list of masters."""
-    spec = _spec(seen, members, count)
-    jobs = _follow_jobs(seen, spec, seen.masters)
-    if seen.rotated_at:
-        servers, settings = membership.running(seen.masters), {"issued_at": seen.rotated_at}
-        jobs.append(Job("take", "master", servers, ("take-credential",), JOB_SECONDS, (), settings))
-    summary = f"tell every node of the {len(members)} masters"
-    plan = _in_own_stack(seen, spec, summary, [[_check_job(seen.masters)], jobs])
-    return dataclasses.replace(plan, repeats_logins=bool(seen.rotated_at))
-
-
-def finish(seen: Observed, members: Sequence[int], count: int) -> Plan:
-    """Plan to delete the Nodes of the removed masters, and to record that the resize has ended."""
-    record = _record(seen.record, members, count, is_resizing=False)
-    settings = {"group": group_jobs.settings(record, record.masters, members, [])}
-    servers = membership.running(seen.masters[:1])
-    sync = Job("sync", "master", servers, ("sync-nodes",), JOB_SECONDS, settings=settings)
-    return Plan(
-        summary="delete the Nodes of removed masters",
-        stack_name=record.stack_name(record.masters),
-        spec=_spec(seen, members, count),
-        stages=[Stage([sync], masters=_masters(seen, members, range(0)))],
-        record=record.part_for(record.masters),
-    )
-
-
-def _check_job(masters: Sequence[Member]) -> Job:
-    servers = {each.name: each.server for each in masters if each.server}
-    return Job("check", "master", servers, ("check-etcd-member",), JOB_SECONDS)
-
-
-def _follow_jobs(seen: Observed, spec: ClusterSpec, masters: Sequence[Member]) -> list[Job]:
-    """Return the jobs that point the nodes at these masters. A node that is off follows later."""
-    settings = {
-        "issued_at": int(seen.now.timestamp()),
-        "masters": [{"name": each.name, "address": each.addresses[0]} for each in masters],
-        "proxy_config": api_proxy.config(spec),
-    }
-    workers = [each for each in seen.workers if each.server and not each.lost]
-    # The role worker has the bundle without secrets.
-    job = Job("follow", "worker", {}, ("follow-masters",), UNTIL_TAKEN, (), settings)
-    job = dataclasses.replace(job, wait_seconds=JOB_SECONDS)
-    off = {each.name: each.server for each in workers if each.server and each.down}
-    return [
-        dataclasses.replace(job, servers=membership.running([*masters, *workers])),
-        dataclasses.replace(job, name="follow_later", servers=off, is_awaited=False),
-    ]
-
-
-def _in_own_stack(
-    seen: Observed, spec: ClusterSpec, summary: str, stages: Sequence[Sequence[Job]]
-) -> Plan:
-    name = f"{spec.prefix}{names.MASTERS}{seen.now:%Y%m%d-%H%M%S}"
-    return Plan(summary, name, spec, [Stage([j for j in jobs if j.servers]) for jobs in stages])
-
-
-def _masters(seen: Observed, members: Sequence[int], new: range) -> Masters:
-    return Masters(new, [each.index for each in seen.masters if each.index in members])
-
-
-def _record(record: Record, members: Sequence[int], count: int, is_resizing: bool) -> Record:
-    next_index = max(record.masters.next_index, max(members) + 1)
-    masters = dataclasses.replace(record.masters, count=count, next_index=next_index)
-    return record.with_groups(
-        dataclasses.replace(masters, members=list(members), is_resizing=is_resizing)
-    )
-
-
-def _spec(seen: Observed, members: Sequence[int], count: int) -> ClusterSpec:
-    record = _record(seen.record, members, count, is_resizing=True)
-    return record.as_spec(record.default_workers, seen.site)
+    newest, recorded_version = seen.masters_version, recorded.settings.kube_tag
+    if len(kept) < goal.count and releases.numbers(newest) > releases.numbers(recorded_version):
+        raise Refused(
+            f"An upgrade stopped after a master reached {newest}, and a new master would run "
+            f"{recorded_version}. Finish the upgrade first. If a lost master prevents that, "
+            "shrink the masters to those that work, upgrade, and grow them again."
+        )

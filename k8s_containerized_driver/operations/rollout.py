@@ -21,7 +21,8 @@ from k8s_containerized_driver.rendering.stacks import master_list
 from k8s_containerized_driver.rendering.stacks import rollout as rendering
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import MAX_TIMEOUT_MINUTES, ClusterSpec
-from k8s_containerized_driver.spec.plan import Masters, Plan, Servers, Teardown
+from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.plan import Plan, Servers, Teardown
 from k8s_containerized_driver.status import failures
 
 # How long Heat may take to show that it has begun to delete a stack.
@@ -42,10 +43,15 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
     )
     current = stacks.by_name.get(plan.stack_name)
     if current and plan.masters:
-        plan, inputs = _prepare_masters(operation, plan, plan.masters, current, inputs)
+        revision = max(current.revisions, default=None)
+        existing = rendering.Existing(heat.template(current), {}, revision)
+        inputs = dataclasses.replace(inputs, existing=existing)
+        if plan.masters.new:
+            spec = _fit_masters(operation, plan.spec, plan.masters.new, current)
+            plan = dataclasses.replace(plan, spec=spec)
     elif plan.servers:
         plan, inputs = _prepare_workers(operation, plan, plan.servers, stacks, workers, inputs)
-    if plan.repeats_logins:
+    if plan.resends_rotated_logins:
         rotation = stacks.of_kind(names.CREDENTIAL)[-1]
         inputs = dataclasses.replace(inputs, rotation_files=heat.files(rotation))
     if plan.spec.os_distro:
@@ -86,13 +92,20 @@ def run_and_wait(operation: Operation, plan: Plan, stacks: Stacks) -> None:
         raise DriverError(failures.explain(operation.heat, stack))
 
 
-def check_images(operation: Operation, stacks: Stacks, masters: Sequence[int]) -> None:
-    """Refuse a change of masters at once if a later plan of it would lack an image."""
-    main = running.main_stack(stacks)
-    workers = inventory.workers(operation.heat, operation.cloud, main)
-    _check_images(operation, main, operation.heat.template(main), masters, workers.images)
-    if max(masters) >= stacks.record.masters.next_index:
-        operation.cloud.glance.bootable(stacks.record.masters.settings.image)
+def check_masters(
+    operation: Operation, stacks: Stacks, spec: ClusterSpec, existing: Sequence[Member]
+) -> None:
+    """Refuse a resize to the masters of `spec` now, if the cloud would refuse a later plan."""
+    heat, main = operation.heat, running.main_stack(stacks)
+    workers = inventory.workers(heat, operation.cloud, main)
+    _check_images(operation, main, heat.template(main), spec.master_indexes, workers.images)
+    if max(spec.master_indexes) >= stacks.record.masters.next_index:
+        # The masters that leave give their quota back first.
+        servers = sum(not (each.lost and each.down) for each in existing)
+        spec = _fit_masters(operation, spec, range(servers, spec.masters.count), main)
+        definition = definitions.for_distro(spec.os_distro, conf.definitions())
+        authorities = magnum_api.authorities(operation.context, operation.cluster)
+        master_list.joining(spec, definition, authorities, clock.now())
 
 
 def tear_down(operation: Operation, plan: Teardown) -> None:
@@ -159,8 +172,8 @@ def _prepare_workers(
         images = {index: workers.images[index] for index in servers.kept}
         _check_images(operation, current, existing.template, plan.spec.master_indexes, images)
         inputs = dataclasses.replace(inputs, existing=existing)
-    has_old_masters = servers.new and plan.spec.masters.members and current is not main
-    if main and (not current or has_old_masters):
+    needs_new_placement = servers.new and plan.spec.masters.members and current is not main
+    if main and (not current or needs_new_placement):
         inputs = dataclasses.replace(inputs, placement=heat.outputs(main.id)["worker_placement"])
     if servers.new or not current:
         spec = _fit_servers(operation, plan, servers, current, workers)
@@ -168,23 +181,21 @@ def _prepare_workers(
     return plan, inputs
 
 
-def _prepare_masters(
-    operation: Operation, plan: Plan, masters: Masters, main: StackState, inputs: rendering.Inputs
-) -> tuple[Plan, rendering.Inputs]:
-    heat, cloud, spec = operation.heat, operation.cloud, plan.spec
-    existing = rendering.Existing(heat.template(main), {}, max(main.revisions, default=None))
-    if masters.new:
-        networks.check_port_security(cloud, spec)
-        image = cloud.glance.bootable(spec.masters.image)
-        spec = dataclasses.replace(
-            spec,
-            masters=dataclasses.replace(spec.masters, image=image.id),
-            os_distro=image.os_distro,
-            site=dataclasses.replace(spec.site, affinity_policy=main.parameters["affinity_policy"]),
-        )
-        made = {each.name: each.physical_id for each in heat.resources(main)}
-        spec = quotas.fit_masters(cloud, spec, masters.new, made["server_group_masters"])
-    return dataclasses.replace(plan, spec=spec), dataclasses.replace(inputs, existing=existing)
+def _fit_masters(
+    operation: Operation, spec: ClusterSpec, new: range, main: StackState
+) -> ClusterSpec:
+    """Check the image, the network and the quotas. Return the spec for the new masters."""
+    cloud = operation.cloud
+    networks.check_port_security(cloud, spec)
+    image = cloud.glance.bootable(spec.masters.image)
+    spec = dataclasses.replace(
+        spec,
+        masters=dataclasses.replace(spec.masters, image=image.id),
+        os_distro=image.os_distro,
+        site=dataclasses.replace(spec.site, affinity_policy=main.parameters["affinity_policy"]),
+    )
+    made = {each.name: each.physical_id for each in operation.heat.resources(main)}
+    return quotas.fit_masters(cloud, spec, new, made["server_group_masters"])
 
 
 def _check_images(

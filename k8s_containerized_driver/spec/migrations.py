@@ -50,6 +50,8 @@ class Reader:
     main_stack: Parameters
     # The operator's defaults for labels, which format 1 applied anew at each operation.
     defaults: Mapping[str, str]
+    # How many masters a stack of format 1 has. Magnum's row has the count that was last asked for.
+    master_count: int
 
     def of_groups(self, stack: Parameters, groups: Sequence[Row]) -> Record:
         """Return the part of the record that the stack of these node groups holds."""
@@ -102,8 +104,8 @@ class Reader:
             is_default=row["is_default"],
             flavor=row["flavor_id"],
             settings=self._settings(0, template, row["image_id"], given),
-            count=row["node_count"],
-            next_index=row["node_count"],
+            count=self.master_count,
+            next_index=self.master_count,
         )
         if row["role"] == "master":
             return masters

@@ -72,6 +72,10 @@ class Masters:
 
     new: range
     kept: Sequence[int]
+    # Those of `kept` that the API's floating IP or its load balancer may lead to.
+    serving: Sequence[int]
+    # Whether this is a resize's last update, which deletes the floating IPs that it has unbound.
+    is_final: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Plan:
     # If set, the masters get new cloud logins with this name.
     login_name: str = ""
     # Whether the masters get the cloud logins of the last rotation again.
-    repeats_logins: bool = False
+    resends_rotated_logins: bool = False
 
     @property
     def masters(self) -> Masters | None:

@@ -74,7 +74,9 @@ class GroupRecord:
     has_own_image: bool = False
     # The masters' indexes, once a resize has changed them. Workers are listed in their template.
     members: list[int] = field(default_factory=list)
-    # Whether a resize of the masters has changed some servers, and has not reached its end.
+    # The indexes of the members that an unfinished resize of the masters is to remove.
+    leaving: list[int] = field(default_factory=list)
+    # Whether a resize of the masters has begun to change the cluster, and is unfinished.
     is_resizing: bool = False
 
     @property

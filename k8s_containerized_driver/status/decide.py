@@ -104,7 +104,7 @@ def _of_group(seen: Observation, group: GroupSeen) -> Status:
 
 def unfinished_resize(cluster_uuid: str, masters: GroupRecord) -> str:
     command = _resize_command(cluster_uuid, masters)
-    return f"A resize of the masters has not reached its end. Finish it with `{command}`."
+    return f"A resize of the masters is unfinished. Finish it with `{command}`."
 
 
 def _upgrade_again(seen: Observation, group: GroupSeen) -> str:
@@ -200,7 +200,7 @@ def _failed(seen: Observation, cluster: Status) -> Decision:
 
 
 def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:
-    """Describe the requests that failed. One with a single plan has not, if a stack shows it."""
+    """Describe the requests that failed. A stack reports a request whose only plan it has."""
     return [
         f"The {each.summary} failed. {each.failure or STOPPED}"
         if each.action == "UPDATE"

@@ -111,9 +111,9 @@ def _of_group(
     record = stacks.record.groups[group.uuid]
     is_master = record.role == "master"
     # The masters and the default workers share a stack, whose update is about only one of them.
-    is_of_other = group.is_default and is_master != stacks.record.masters.is_resizing
+    is_about_other_group = group.is_default and is_master != stacks.record.masters.is_resizing
     settled = dataclasses.replace(stack, state="COMPLETE", reason="")
-    own = settled if is_of_other and stack.action == "UPDATE" else stack
+    own = settled if is_about_other_group and stack.action == "UPDATE" else stack
     latest = next((u for u in reversed(stacks.upgrades) if group.uuid in u.record.groups), None)
     upgrade = latest.stack if latest else None
     group = dataclasses.replace(

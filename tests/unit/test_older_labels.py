@@ -35,7 +35,7 @@ def first_release(labels, defaults=None):
         dataclasses.asdict(each) | {"image_id": "image", "flavor_id": "a", "node_count": each.count}
         for each in record.groups.values()
     ]
-    return migrations.Reader(cluster, groups, stack, defaults or {}).of_groups(stack, groups)
+    return migrations.Reader(cluster, groups, stack, defaults or {}, 1).of_groups(stack, groups)
 
 
 def upgraded(record, old, new, defaults=None):

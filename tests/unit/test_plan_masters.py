@@ -9,6 +9,7 @@ from oslotest import base
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import resize_masters
+from k8s_containerized_driver.operations.support import master_plans
 from k8s_containerized_driver.rendering import archive
 from k8s_containerized_driver.spec.membership import Member
 from tests.unit import planning, samples
@@ -46,7 +47,7 @@ class Cluster:
     def __init__(self, labels=None, masters=1, **changes):
         self.record = planning.record(labels, masters=masters, **changes)
         self.stack = planning.created(labels, masters=masters, **changes)
-        self.down, self.lost, self.plans = set(), set(), []
+        self.down, self.lost, self.never_joined, self.plans = set(), set(), set(), []
 
     @property
     def resources(self):
@@ -57,8 +58,9 @@ class Cluster:
 
     def observed(self, **more):
         indexes = self.record.masters.master_indexes
+        states = (self.lost, self.down, self.never_joined)
         masters = [
-            Member(i, name(i), f"id-{i}", (f"10.0.0.{i}",), i in self.lost, i in self.down)
+            Member(i, name(i), f"id-{i}", (f"10.0.0.{i}",), *(i in each for each in states))
             for i in indexes
         ]
         spec = self.record.as_spec(self.record.default_workers, samples.site())
@@ -66,15 +68,16 @@ class Cluster:
         api_master = next(holders, None) if spec.api_is_on_a_master_port else None
         workers = planning.members("node", 2, down=[1])
         seen = (self.record, samples.site(), masters, workers, samples.NOW, api_master)
-        return resize_masters.Observed(*seen, **more)
+        return master_plans.Observed(*seen, **more)
 
-    def steps(self, count, *named):
-        found = resize_masters.steps(self.observed(), count, set(map(name, named)))
-        return [(step.plan.__name__, list(step.members)) for step in found]
+    def steps(self, count, *named, **seen):
+        found = resize_masters.steps(self.observed(**seen), count, set(map(name, named)))
+        return [f"{step.__name__} {''.join(map(str, goal.members))}" for step, goal in found]
 
-    def resize(self, count, *named, after_each=lambda: None):
-        for step in resize_masters.steps(self.observed(), count, set(map(name, named))):
-            plan = step.plan(self.observed(), step.members, count)
+    def resize(self, count, *named, after_each=lambda: None, stop_after=None):
+        sequence = resize_masters.steps(self.observed(), count, set(map(name, named)))
+        for planner, goal in sequence[:stop_after]:
+            plan = planner(self.observed(), goal)
             self.plans.append(plan)
             if plan.record:
                 sent = planning.rendered(plan, self.stack, revision=len(self.plans))
@@ -83,32 +86,61 @@ class Cluster:
                 after_each()
 
 
+def removal(members):
+    return [f"{step} {members}" for step in ("check", "mark_leavers", "retire", "change_servers")]
+
+
 class Steps(base.BaseTestCase):
     def test_new_masters_are_made_together_and_then_announced(self):
-        everyone = [0, 1, 2]
-        self.assertEqual(
-            [("change_servers", everyone), ("announce", everyone), ("finish", everyone)],
-            Cluster().steps(3),
-        )
+        self.assertEqual(["change_servers 012", "announce 012", "finish 012"], Cluster().steps(3))
 
     def test_a_master_leaves_etcd_before_it_is_deleted_and_before_another_joins(self):
-        expected = [("retire", [0, 2]), ("change_servers", [0, 2]), ("change_servers", [0, 2, 3])]
-        self.assertEqual(expected, Cluster(masters=3).steps(3, 1)[:3])
+        expected = [*removal("02"), "change_servers 023"]
+        self.assertEqual(expected, Cluster(masters=3).steps(3, 1)[:-2])
         cluster = Cluster(masters=3)
         cluster.lost = cluster.down = {1}
-        self.assertEqual(expected, cluster.steps(3)[:3])
+        self.assertEqual(expected, cluster.steps(3)[:-2])
 
     def test_the_only_master_stays_until_its_successor_has_joined(self):
-        expected = [("change_servers", [0, 1]), ("retire", [1]), ("change_servers", [1])]
-        self.assertEqual(expected, Cluster().steps(1, 0)[:3])
+        self.assertEqual(["change_servers 01", *removal("1")], Cluster().steps(1, 0)[:-2])
+
+    def test_a_request_without_names_goes_on_with_an_unfinished_replacement(self):
+        for stop_after in range(1, 5):
+            cluster = Cluster()
+            cluster.resize(1, 0, stop_after=stop_after)
+            self.assertEqual(removal("1"), cluster.steps(1)[:-2])
+
+    def test_a_master_that_never_joined_is_gone_before_heat_can_try_it_again(self):
+        cluster = Cluster()
+        cluster.resize(3, stop_after=1)
+        cluster.lost = cluster.never_joined = {2}
+        self.assertEqual(
+            ["check 01", "retire 01", "change_servers 01", "change_servers 013"],
+            cluster.steps(3, is_complete=False)[:-2],
+        )
+
+    def test_a_failed_delete_is_repeated_before_the_resize_ends(self):
+        cluster = Cluster(masters=3)
+        cluster.resize(1, stop_after=4)
+        self.assertEqual("change_servers 0", cluster.steps(1, is_complete=False)[0])
 
     def test_a_shrink_removes_a_master_that_is_off_before_one_that_runs(self):
         cluster = Cluster(masters=3)
         cluster.down = {0}
-        self.assertEqual(("retire", [1]), cluster.steps(1)[0])
+        self.assertEqual(removal("1"), cluster.steps(1)[:-2])
 
     def test_the_same_count_only_repairs_what_nodes_know(self):
-        self.assertEqual([("announce", [0]), ("finish", [0])], Cluster().steps(1))
+        self.assertEqual(["announce 0", "finish 0"], Cluster().steps(1))
+
+    def test_no_master_is_added_that_is_older_than_one_that_runs(self):
+        cluster = Cluster(masters=3)
+        error = self.assertRaises(Refused, cluster.steps, 3, 1, masters_version="v1.35.0")
+        self.assertIn("Finish the upgrade first", str(error))
+        self.assertEqual(removal("0"), cluster.steps(1, masters_version="v1.35.0")[:-2])
+
+    def test_a_failed_change_of_the_workers_comes_first(self):
+        error = self.assertRaises(Refused, Cluster().steps, 3, is_complete=False)
+        self.assertIn("Resize default-worker", str(error))
 
     def test_what_cannot_work_is_refused_before_the_first_step(self):
         off, dead, fixed = Cluster(masters=3), Cluster(), Cluster(masters=3, **FIXED_ADDRESS)
@@ -130,33 +162,26 @@ class Steps(base.BaseTestCase):
 
 
 class Jobs(base.BaseTestCase):
-    def test_nothing_changes_until_every_staying_master_has_checked_its_vote(self):
-        plan = resize_masters.retire(Cluster(masters=5).observed(), [0, 1, 2], 3)
-        stages = [[job.name for job in stage.jobs] for stage in plan.stages]
-        last = ["stop_control_plane", "shrink_etcd"]
-        self.assertEqual([["check"], ["drain_leavers"], ["follow", "follow_later"], last], stages)
-        self.assertEqual([name(0), name(1), name(2)], list(plan.jobs[0].servers))
-
     def test_heat_waits_neither_for_a_worker_that_is_off_nor_for_a_leaving_master(self):
-        plan = resize_masters.retire(Cluster(masters=3).observed(), [0], 1)
+        goal = master_plans.Goal(1, [0], [1, 2])
+        plan = master_plans.retire(Cluster(masters=3).observed(), goal)
         resources = planning.template(planning.rendered(plan))["resources"]
-        waits = {n for n, each in resources.items() if each["type"] == "OS::Heat::WaitCondition"}
-        self.assertEqual({"check", "drain_leavers", "follow", "shrink_etcd"}, waits)
+        waits = [n for n, each in resources.items() if each["type"] == "OS::Heat::WaitCondition"]
+        self.assertEqual(["drain_leavers", "follow", "shrink_etcd"], waits)
+        self.assertIn("follow", resources["stop_control_plane_handle"]["depends_on"])
         self.assertIn("follow_later_on_test-0123abcd-node-1", resources)
         self.assertLessEqual(set(references(resources)), set(resources))
 
-    def test_only_masters_get_the_rotated_logins_again(self):
-        plan = resize_masters.announce(Cluster().observed(rotated_at=7), [0], 1)
+    def test_the_rotated_logins_are_in_a_stack_that_has_no_job_for_a_worker(self):
+        seen = Cluster().observed(rotated_at=7)
         rotation = {"job.bundle": archive.pack({"credential/etc/login": "secret", "old": ""})}
-        stack = planning.rendered(plan, rotation_files=rotation)
-        self.assertEqual(
-            "secret", samples.unpack(stack.files["job.bundle"])["credential/etc/login"]
-        )
-        self.assertNotIn("old", samples.unpack(stack.files["job.bundle"]))
-        self.assertNotIn("credential/etc/login", samples.unpack(stack.files["worker.bundle"]))
-        resources = planning.template(stack)["resources"]
-        on_worker = resources["follow_on_test-0123abcd-node-0"]["properties"]["config"]
-        self.assertIn("worker.bundle", json.dumps(resources[on_worker["get_resource"]]))
+        found = []
+        for planner, goal in resize_masters.steps(seen, 1, [])[:-1]:
+            stack = planning.rendered(planner(seen, goal), rotation_files=rotation)
+            files = samples.unpack(stack.files["job.bundle"])
+            self.assertNotIn("old", files)
+            found.append((files.get("credential/etc/login"), "-node-" in stack.template))
+        self.assertEqual([("secret", False), (None, True)], found)
 
 
 class Stack(base.BaseTestCase):
@@ -168,6 +193,18 @@ class Stack(base.BaseTestCase):
         self.assertEqual(["join-etcd"], [step for step in steps if "etcd" in step])
         fetched = samples.unpack(cluster.stack.files[f"{stem}-fetched.bundle"])
         self.assertIn("fragments/steps/join-etcd.sh", fetched)
+
+    def test_the_apis_address_leaves_a_master_before_that_is_stopped(self):
+        floating, balanced = Cluster(masters=3), Cluster(masters=3, load_balancer=True)
+        for cluster in (floating, balanced):
+            cluster.resize(1, 0, stop_after=2)
+            self.assertIn("kube_master_0", cluster.resources)
+        self.assertEqual(["api_member_1"], [n for n in balanced.resources if "member" in n])
+        # The heir's own floating IP is unbound first, also if Heat has to try again.
+        floating.resize(1, stop_after=4)
+        api = floating.resources["master_floating_ip_0"]
+        self.assertEqual({"get_resource": "master_port_1"}, api["properties"]["port_id"])
+        self.assertIn("master_floating_ip_1", api["depends_on"])
 
     def test_the_record_says_whether_the_resize_has_ended(self):
         cluster = Cluster()

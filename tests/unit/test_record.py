@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from pathlib import Path
+from unittest import mock
 
 from oslotest import base
 
@@ -30,7 +31,7 @@ def stacks(*more, defaults=REGISTRY, groups=FORMAT_1["groups"]):
         name: StackState(name, name, *status.split("_", 1), "", samples.NOW, 60, parameters)
         for name, status, parameters in (*found, *more)
     }
-    return Stacks(FORMAT_1["cluster"], groups, defaults, by_name, frozenset())
+    return Stacks(FORMAT_1["cluster"], groups, defaults, by_name, frozenset(), 1)
 
 
 def stored(name, status, record):
@@ -120,6 +121,17 @@ class FormatOne(base.BaseTestCase):
 
     def test_it_is_read_without_the_operators_defaults_as_a_tenant_must(self):
         self.assertEqual([OLD] * 3, versions(stacks(defaults={})))
+
+    def test_the_masters_are_counted_in_the_stack_since_a_resize_has_changed_their_row(self):
+        found = stacks().by_name
+        heat = mock.Mock(get=lambda _: found[MAIN["name"]])
+        heat.of_cluster.return_value = []
+        heat.template.return_value = planning.template(samples.stack(masters=3))
+        masters = Stacks.read(
+            heat, FORMAT_1["cluster"], FORMAT_1["groups"], REGISTRY
+        ).record.masters
+        self.assertEqual(1, FORMAT_1["groups"][0]["node_count"])
+        self.assertEqual(([0, 1, 2], 3), (masters.master_indexes, masters.next_index))
 
     def test_the_count_is_the_stacks_and_not_that_of_a_request_that_magnum_has_saved(self):
         groups = [

@@ -76,7 +76,7 @@ MASTER = Role(
         *("k8s-containerized-etcd-follower.service", "k8s-containerized-etcd-volume.service"),
     ),
 )
-# The first boot of a master that a running cluster gets.
+# The boot steps of a master that is added to a running cluster.
 JOINING = (*FIRST_STEPS, FETCH_STEP, *_INSTALL, "join-etcd", *_JOIN, _FINISH)
 WORKER = Role(
     name="worker",

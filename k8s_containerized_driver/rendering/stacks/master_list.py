@@ -12,8 +12,8 @@ from typing import Any
 
 import yaml
 
-from k8s_containerized_driver.rendering import assets
-from k8s_containerized_driver.rendering.node import roles
+from k8s_containerized_driver.rendering import archive, assets
+from k8s_containerized_driver.rendering.node import credentials, roles
 from k8s_containerized_driver.rendering.node.credentials import Authorities
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
 from k8s_containerized_driver.rendering.stacks import ports
@@ -81,7 +81,7 @@ def changed(
     template = copy.deepcopy(dict(before))
     resources = template["resources"]
     kept = {index: _port_of(resources, index) for index in masters.kept}
-    _remove_others(spec, resources, kept)
+    _remove_others(spec, resources, kept, masters)
 
     added = {index: index for index in masters.new}
     if added and spec.api_is_on_a_master_port and 0 not in kept.values():
@@ -94,8 +94,7 @@ def changed(
     }
     files: dict[str, str] = {}
     if added:
-        ca_certificate = authorities.kubernetes.certificate
-        node = NodeTemplate.of(spec, definition, roles.MASTER, ca_certificate, now, roles.JOINING)
+        node = joining(spec, definition, authorities, now)
         in_use = {each["type"] for each in resources.values()}
         stems = (f"kubemaster-{number}" for number in itertools.count(1))
         stem = next(each for each in stems if f"{each}.yaml" not in in_use)
@@ -109,48 +108,64 @@ def changed(
     return Stack(spec.prefix, spec.timeout_minutes, json.dumps(template), files)
 
 
+def joining(
+    spec: ClusterSpec,
+    definition: TemplateDefinition,
+    authorities: Authorities,
+    now: datetime.datetime,
+) -> NodeTemplate:
+    """Return the template of masters that join a cluster, if Nova can take its user data."""
+    ca_certificate = authorities.kubernetes.certificate
+    node = NodeTemplate.of(spec, definition, roles.MASTER, ca_certificate, now, roles.JOINING)
+    secrets = archive.pack(credentials.for_masters(authorities), private=True)
+    node.example_user_data(spec.master_names[-1], secrets)
+    return node
+
+
 def images(template: Mapping[str, Any], indexes: Sequence[int]) -> dict[str, str]:
     """Return the name of one of these masters for each image that they were made from."""
     listed = (template["resources"].get(f"{SERVER}{index}") for index in indexes)
     return {each["properties"]["image"]: each["properties"]["name"] for each in listed if each}
 
 
-def _remove_others(spec: ClusterSpec, resources: Resources, kept: Mapping[int, int]) -> None:
+def _remove_others(
+    spec: ClusterSpec, resources: Resources, kept: Mapping[int, int], masters: Masters
+) -> None:
     """Remove every resource of the masters that are not `kept`, except the API's address."""
+    serving = {index: kept[index] for index in masters.serving}
     kept_ports = {*kept.values(), *([0] if spec.api_is_on_a_master_port else [])}
     wanted = {f"{SERVER}{index}" for index in kept} | {f"{PORT}{port}" for port in kept_ports}
-    wanted |= {f"{POOL_MEMBER}{port}" for port in kept.values()}
+    wanted |= {f"{POOL_MEMBER}{port}" for port in serving.values()}
     if spec.api_has_floating_ip and not spec.load_balancer:
-        wanted |= _move_api_address(resources, kept)
+        api = resources[f"{FLOATING_IP}0"]
+        _move_api_address(resources, serving)
+        if masters.is_final:
+            api["depends_on"] = network_terms(spec)["routed"]
+        wanted |= set(api["depends_on"])
     wanted |= {name for port in kept_ports if (name := _floating_ip_on(resources, port))}
     own = {name for name in resources if name.startswith((SERVER, PORT, FLOATING_IP, POOL_MEMBER))}
     for name in own - wanted:
         del resources[name]
-    for port in kept.values():
+    for port in serving.values():
         if member := resources.get(f"{POOL_MEMBER}{port}"):
             member["depends_on"] = "api_monitor"
 
 
-def _move_api_address(resources: Resources, kept: Mapping[int, int]) -> set[str]:
-    """Put the API's floating IP on a master that stays. Return the further resources to keep.
+def _move_api_address(resources: Resources, serving: Mapping[int, int]) -> None:
+    """Put the API's floating IP on one of these masters.
 
-    A port has room for one floating IP, and Heat deletes resources last. So this update only
-    unbinds that master's own floating IP, and the next one deletes it.
+    A port has room for one floating IP, and Heat deletes resources last. So that master's own
+    floating IP is only unbound, and the API's depends on it.
     """
-    api = resources[f"{FLOATING_IP}0"]
-    api["depends_on"] = [name for name in api["depends_on"] if not name.startswith(FLOATING_IP)]
-    if any(_floating_ip_on(resources, port) == f"{FLOATING_IP}0" for port in kept.values()):
-        return set()
-    index, port = next(iter(kept.items()))
-    own = _floating_ip_on(resources, port)
+    if any(_floating_ip_on(resources, port) == f"{FLOATING_IP}0" for port in serving.values()):
+        return
+    api, (index, port) = resources[f"{FLOATING_IP}0"], next(iter(serving.items()))
+    if own := _floating_ip_on(resources, port):
+        del resources[own]["properties"]["port_id"]
+        api["depends_on"].append(own)
+        properties = resources[f"{SERVER}{index}"]["properties"]
+        properties["public_address"] = properties["address"]
     api["properties"]["port_id"] = {"get_resource": f"{PORT}{port}"}
-    if not own:
-        return set()
-    del resources[own]["properties"]["port_id"]
-    api["depends_on"].append(own)
-    properties = resources[f"{SERVER}{index}"]["properties"]
-    properties["public_address"] = properties["address"]
-    return {own}
 
 
 def _resources_of(spec: ClusterSpec, master: Master) -> Resources:

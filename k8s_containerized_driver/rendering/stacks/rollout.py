@@ -20,7 +20,7 @@ from k8s_containerized_driver.spec.record import FORMAT_VERSION
 
 # In a node group's stack, the resources of the last update's jobs start with this.
 JOB_PREFIX = "job_"
-# The file with the steps of the masters' jobs, and with cloud logins in a directory of this name.
+# The file with the steps of a plan's jobs, and with cloud logins in a directory of this name.
 JOB_BUNDLE, LOGINS = "job.bundle", "credential"
 FORMAT_1_PARAMETERS = ("shape", "group_state", "warnings")
 JOBS_ONLY = {
@@ -54,7 +54,7 @@ class Inputs:
     # worker_placement of the cluster's stack.
     placement: Mapping[str, object] = field(default_factory=dict)
     logins: cloud_config.Logins | None = None
-    # The files of the stack that last rotated the logins, for a plan that repeats those.
+    # The files of the stack that last rotated the logins, for a plan that resends those.
     rotation_files: Mapping[str, str] = field(default_factory=dict)
     # The ID of the user who owns the logins.
     owner: str = ""
@@ -154,7 +154,7 @@ def _is_job(resource_name: str) -> bool:
 
 
 def _bundle_file(plan: Plan, role: str) -> str:
-    return f"{role}.bundle" if plan.replaces_bundles or role == "worker" else JOB_BUNDLE
+    return f"{role}.bundle" if plan.replaces_bundles else JOB_BUNDLE
 
 
 def _bundles(plan: Plan, inputs: Inputs) -> dict[str, str]:
@@ -171,7 +171,7 @@ def _bundles(plan: Plan, inputs: Inputs) -> dict[str, str]:
             files = bundle.scripts(steps) | {"settings.json": settings}
         if inputs.logins:
             files |= archive.under(LOGINS, cloud_config.files(plan.spec, inputs.logins))
-        if plan.repeats_logins and role is roles.MASTER:
+        if plan.resends_rotated_logins:
             rotated = archive.unpack(inputs.rotation_files[JOB_BUNDLE])
             files |= {name: text for name, text in rotated.items() if name.startswith(LOGINS)}
         found[_bundle_file(plan, role.name)] = archive.pack(files)

@@ -1,0 +1,182 @@
+"""The plans of a resize of the masters. resize_masters.py puts them in order."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from k8s_containerized_driver.operations.support import group_jobs
+from k8s_containerized_driver.rendering.node.services import api_proxy
+from k8s_containerized_driver.spec import membership, names
+from k8s_containerized_driver.spec.cluster import ClusterSpec, Site
+from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.plan import UNTIL_TAKEN, Job, Masters, Plan, Stage
+from k8s_containerized_driver.spec.record import Record
+
+JOB_SECONDS = 180
+SHRINK_SECONDS = 420
+
+
+@dataclass(frozen=True)
+class Observed:
+    record: Record
+    site: Site
+    masters: Sequence[Member]
+    # The workers of every node group.
+    workers: Sequence[Member]
+    now: datetime
+    # The index of the master whose own fixed address is the API's, if there is one.
+    api_master: int | None = None
+    # When the cloud logins were last rotated. A new master boots with the cluster's first logins.
+    rotated_at: int | None = None
+    # Whether the last update of the cluster's stack completed.
+    is_complete: bool = True
+    # The newest version that a master has reported. After a failed upgrade the record's is older.
+    masters_version: str = ""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What one step works towards. Masters are given by their indexes."""
+
+    # The count that the request asks for.
+    count: int
+    # The masters that serve the cluster after this step.
+    members: Sequence[int]
+    # The masters that the request removes, in this step or in a later one.
+    leaving: Sequence[int]
+
+
+def check(seen: Observed, goal: Goal) -> Plan:
+    return _in_own_stack(seen, goal, "check the masters that stay", [[_check_job(seen, goal)]])
+
+
+def mark_leavers(seen: Observed, goal: Goal) -> Plan:
+    """Plan to record who leaves, and to take those masters away from the API's address."""
+    everyone = [each.index for each in seen.masters]
+    return _in_main_stack(
+        seen,
+        dataclasses.replace(goal, members=everyone),
+        "point the API's address at the masters that stay",
+        Masters(range(0), everyone, serving=goal.members),
+    )
+
+
+def retire(seen: Observed, goal: Goal) -> Plan:
+    """Plan to take the other masters out of service and out of etcd. Their servers stay."""
+    spec, staying = spec_of(seen, goal), _members(seen, goal)
+    leaving = [each for each in seen.masters if each not in staying]
+    first, running = membership.running(staying[:1]), membership.running(leaving)
+    settings = {
+        "group": group_jobs.settings(seen.record, seen.record.masters, goal.members, leaving),
+        "staying": [each.addresses[0] for each in staying],
+        "stopping": [each.addresses[0] for each in leaving if not each.down and not each.lost],
+        "api_port": spec.api_port,
+    }
+
+    def job(step: str, servers: dict[str, str], seconds: int) -> Job:
+        return Job(step.replace("-", "_"), "master", servers, (step,), seconds, settings=settings)
+
+    drain = job("drain-leavers", first, group_jobs.START_SECONDS + spec.labels.node_drain_timeout)
+    # A master that is replaced because it hangs would never report.
+    stop = dataclasses.replace(job("stop-control-plane", running, JOB_SECONDS), is_awaited=False)
+    stages = [
+        [drain] if running else [],
+        _follow_jobs(seen, goal),
+        [stop, job("shrink-etcd", first, SHRINK_SECONDS)],
+    ]
+    summary = f"take {', '.join(each.name for each in leaving)} out of etcd"
+    return _in_own_stack(seen, goal, summary, stages)
+
+
+def change_servers(seen: Observed, goal: Goal) -> Plan:
+    """Plan to make the new masters, which join etcd as they boot, or to delete retired ones."""
+    new = range(seen.record.masters.next_index, max(goal.members) + 1)
+    kept = [each.index for each in _members(seen, goal)]
+    prefix = seen.record.stack_name(seen.record.masters)
+    if new:
+        summary = f"add {', '.join(names.master(prefix, index) for index in new)}"
+    else:
+        removed = [each.name for each in seen.masters if each.index not in kept]
+        summary = f"delete {', '.join(removed)}" if removed else "repeat the failed stack update"
+    return _in_main_stack(seen, goal, summary, Masters(new, kept, serving=kept))
+
+
+def resend_logins(seen: Observed, goal: Goal) -> Plan:
+    """Plan the job in a stack without workers, since a node can read all the jobs of a stack."""
+    servers, settings = membership.running(seen.masters), {"issued_at": seen.rotated_at}
+    job = Job("take", "master", servers, ("take-credential",), JOB_SECONDS, settings=settings)
+    plan = _in_own_stack(seen, goal, "give the masters the rotated cloud logins", [[job]])
+    return dataclasses.replace(plan, resends_rotated_logins=True)
+
+
+def announce(seen: Observed, goal: Goal) -> Plan:
+    """Plan to give every node the new list of masters, and to delete the removed masters' Nodes."""
+    settings = {"group": group_jobs.settings(seen.record, seen.record.masters, goal.members, [])}
+    first = membership.running(seen.masters[:1])
+    sync = Job("sync", "master", first, ("sync-nodes",), JOB_SECONDS, settings=settings)
+    stages = [[_check_job(seen, goal)], [*_follow_jobs(seen, goal), sync]]
+    return _in_own_stack(seen, goal, "update every node's list of masters", stages)
+
+
+def finish(seen: Observed, goal: Goal) -> Plan:
+    masters = Masters(range(0), goal.members, serving=goal.members, is_final=True)
+    return _in_main_stack(seen, goal, "record the end of the resize", masters)
+
+
+def spec_of(seen: Observed, goal: Goal) -> ClusterSpec:
+    record = _record(seen.record, goal, is_resizing=True)
+    return record.as_spec(record.default_workers, seen.site)
+
+
+def _members(seen: Observed, goal: Goal) -> list[Member]:
+    return [each for each in seen.masters if each.index in goal.members]
+
+
+def _check_job(seen: Observed, goal: Goal) -> Job:
+    servers = {each.name: each.server for each in _members(seen, goal) if each.server}
+    return Job("check", "master", servers, ("check-master",), JOB_SECONDS)
+
+
+def _follow_jobs(seen: Observed, goal: Goal) -> list[Job]:
+    """Return the jobs that point the nodes at these masters. A node that is off follows later."""
+    masters = _members(seen, goal)
+    settings = {
+        "issued_at": int(seen.now.timestamp()),
+        "masters": [{"name": each.name, "address": each.addresses[0]} for each in masters],
+        "proxy_config": api_proxy.config(spec_of(seen, goal)),
+    }
+    workers = [each for each in seen.workers if not each.lost]
+    servers = membership.running([*masters, *workers])
+    job = Job("follow", "master", servers, ("follow-masters",), UNTIL_TAKEN, settings=settings)
+    job = dataclasses.replace(job, wait_seconds=JOB_SECONDS)
+    off = {each.name: each.server for each in workers if each.server and each.down}
+    return [job, dataclasses.replace(job, name="follow_later", servers=off, is_awaited=False)]
+
+
+def _in_own_stack(
+    seen: Observed, goal: Goal, summary: str, stages: Sequence[Sequence[Job]]
+) -> Plan:
+    spec = spec_of(seen, goal)
+    name = f"{spec.prefix}{names.MASTERS}{seen.now:%Y%m%d-%H%M%S}"
+    return Plan(summary, name, spec, [Stage([j for j in jobs if j.servers]) for jobs in stages])
+
+
+def _in_main_stack(seen: Observed, goal: Goal, summary: str, masters: Masters) -> Plan:
+    spec, record = spec_of(seen, goal), _record(seen.record, goal, not masters.is_final)
+    stages = [Stage(masters=masters)]
+    return Plan(summary, spec.prefix, spec, stages, record.part_for(record.masters))
+
+
+def _record(record: Record, goal: Goal, is_resizing: bool) -> Record:
+    masters = dataclasses.replace(
+        record.masters,
+        count=goal.count,
+        next_index=max(record.masters.next_index, max(goal.members) + 1),
+        members=list(goal.members),
+        leaving=[index for index in goal.leaving if index in goal.members],
+        is_resizing=is_resizing,
+    )
+    return record.with_groups(masters)
