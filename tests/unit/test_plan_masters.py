@@ -172,6 +172,12 @@ class Jobs(base.BaseTestCase):
         self.assertIn("follow_later_on_test-0123abcd-node-1", resources)
         self.assertLessEqual(set(references(resources)), set(resources))
 
+    def test_a_dead_masters_node_goes_first_so_that_its_pods_move(self):
+        cluster = Cluster(masters=3)
+        cluster.down = {1}
+        first = master_plans.retire(cluster.observed(), master_plans.Goal(1, [0], [1, 2])).jobs[0]
+        self.assertEqual(("sync", [0, 2]), (first.name, first.settings["group"]["members"]))
+
     def test_the_rotated_logins_are_in_a_stack_that_has_no_job_for_a_worker(self):
         seen = Cluster().observed(rotated_at=7)
         rotation = {"job.bundle": archive.pack({"credential/etc/login": "secret", "old": ""})}

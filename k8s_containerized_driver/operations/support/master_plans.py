@@ -82,7 +82,10 @@ def retire(seen: Observed, goal: Goal) -> Plan:
     drain = job("drain-leavers", first, group_jobs.START_SECONDS + spec.labels.node_drain_timeout)
     # A master that is replaced because it hangs would never report.
     stop = dataclasses.replace(job("stop-control-plane", running, JOB_SECONDS), is_awaited=False)
+    # The pods of a dead master, such as CoreDNS, move only after five minutes or with its Node.
+    alive = [each.index for each in seen.masters if not each.down]
     stages = [
+        [_sync_job(seen, goal, alive)] if len(alive) < len(seen.masters) else [],
         [drain] if running else [],
         _follow_jobs(seen, goal),
         [stop, job("shrink-etcd", first, SHRINK_SECONDS)],
@@ -114,9 +117,7 @@ def resend_logins(seen: Observed, goal: Goal) -> Plan:
 
 def announce(seen: Observed, goal: Goal) -> Plan:
     """Plan to give every node the new list of masters, and to delete the removed masters' Nodes."""
-    settings = {"group": group_jobs.settings(seen.record, seen.record.masters, goal.members, [])}
-    first = membership.running(seen.masters[:1])
-    sync = Job("sync", "master", first, ("sync-nodes",), JOB_SECONDS, settings=settings)
+    sync = _sync_job(seen, goal, goal.members)
     stages = [[_check_job(seen, goal)], [*_follow_jobs(seen, goal), sync]]
     return _in_own_stack(seen, goal, "update every node's list of masters", stages)
 
@@ -138,6 +139,13 @@ def _members(seen: Observed, goal: Goal) -> list[Member]:
 def _check_job(seen: Observed, goal: Goal) -> Job:
     servers = {each.name: each.server for each in _members(seen, goal) if each.server}
     return Job("check", "master", servers, ("check-master",), JOB_SECONDS)
+
+
+def _sync_job(seen: Observed, goal: Goal, kept_nodes: Sequence[int]) -> Job:
+    """Return the job that deletes the Nodes of all other masters."""
+    settings = {"group": group_jobs.settings(seen.record, seen.record.masters, kept_nodes, [])}
+    first = membership.running(_members(seen, goal)[:1])
+    return Job("sync", "master", first, ("sync-nodes",), JOB_SECONDS, settings=settings)
 
 
 def _follow_jobs(seen: Observed, goal: Goal) -> list[Job]:
