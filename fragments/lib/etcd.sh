@@ -96,13 +96,13 @@ in_etcd_image() {
             | .process.args = $words | .root.path = $root | .linux.cgroupsPath = "system.slice:etcd-tool:\($name)"
             | .mounts += [{destination: $snapshots, type: "bind", source: $snapshots, options: ["rbind", "rw"]}]' \
         >"$directory/config.json"
-    runc --systemd-cgroup run --bundle "$directory" "$name" <"${TOOL_INPUT:-/dev/null}" 8>&- || status=$?
+    runc --systemd-cgroup run --bundle "$directory" "$name" 8>&- || status=$?
     rm -rf "$directory"
     return "$status"
 }
 
 # etcdctl_at ADDRESS ARGUMENT...
-etcdctl_at() { in_etcd_image etcdctl "--endpoints=https://$1:2379" "${ETCD_LOGIN[@]}" "${@:2}"; }
+etcdctl_at() { in_etcd_image etcdctl "--endpoints=https://$1:2379" "${ETCD_LOGIN[@]}" "${@:2}" </dev/null; }
 
 # Stops etcd and the control plane, and renames etcd's data directory.
 set_data_aside() {
