@@ -8,6 +8,8 @@ import os
 
 from oslotest import base
 
+from tests.model.history import Burst, Kind, Request, Snapshot
+from tests.model.invariants import Invariants
 from tests.model.scenario import Scenario, Violation
 from tests.model.simulation import seams
 from tests.model.simulation.world import simulated
@@ -51,3 +53,12 @@ class RandomRequests(base.BaseTestCase):
         for seed in seeds():
             tally = simulate(seed)
             self.assertGreater(tally["receipt", "taken"], 0, f"Seed {seed} reached no driver.")
+
+    def test_a_delete_wins_over_a_create_that_heat_is_running(self):
+        with simulated(0) as world:
+            scenario = Scenario(world, 0, QUIET_SECONDS, DEADLINE_SECONDS)
+            requests = [Request(Kind.CREATE, count=3), Request(Kind.DELETE, delay=10)]
+            burst = Burst(Snapshot(), requests, [])
+            self.assertEqual(Snapshot(), scenario.play(world.new_cluster(), Invariants(), burst))
+            self.assertIn("is DELETE_FAILED", "".join(world.trace))
+            self.assertNotIn("saves cluster as DELETE_FAILED", "".join(world.trace))

@@ -21,6 +21,7 @@ EVALUATED = (SERVER, WAIT, DEPLOYMENT, PORT, "OS::Heat::Value")
 # A wait condition times out early, since each minute of waiting costs CPU time.
 LONGEST_WAIT_SECONDS = 90
 GZIP_IN_BASE64 = "H4sI"
+OVERTAKEN = ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
 
 
 class Failure(Exception):
@@ -57,6 +58,7 @@ class Stack:
     events: list = field(default_factory=list)
     # The running traversals, oldest first. Only the last one may start on a resource.
     traversals: list = field(default_factory=list)
+    loses_its_trust: bool = False
 
     @property
     def action(self):
@@ -117,6 +119,9 @@ class Engine:
 
     def start(self, stack, action):
         """Start a traversal. An update lets the running one finish its present resource."""
+        # The interrupted traversal may be the one that ends the delete. Heat then deletes the
+        # stack's trust, and tries to log in with it. The real one does so only sometimes.
+        stack.loses_its_trust = action == "DELETE" and stack.status in OVERTAKEN
         if action == "DELETE":
             self.cancel(stack)
         earlier = list(stack.traversals)
@@ -180,7 +185,9 @@ class Engine:
                 if is_current():
                     self._end(stack, "FAILED", reason)
                 raise Failure(reason) from None
-        if is_current():
+        if stack.loses_its_trust:
+            self._end(stack, "FAILED", "Error deleting project: Authorization failed.")
+        elif is_current():
             self._end(stack, "COMPLETE", f"Stack {action} completed successfully")
 
     def _make(self, stack, name, definition):
