@@ -1,9 +1,11 @@
 """Masters are added, replaced and removed, while clients use the cluster."""
 
+import json
 import re
 
 from lab import catalog
-from tests.functional import first_release
+from lab.build import images
+from tests.functional import cloud_logins, first_release
 from tests.functional import harness as h
 from tests.functional.traffic import Traffic
 
@@ -145,6 +147,61 @@ class BehindALoadBalancer(MasterTest):
             lambda: re.findall(r"([\d.]+):6443", h.on(worker, PROXY_CONFIG)) == wanted,
         )
         self.cluster.expect_health("HEALTHY")
+
+
+@h.slow
+class OnAFixedAddress(MasterTest):
+    """No client outside the cluster can reach it, so the tests call the API from a master."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.old, cls.new = (
+            h.template("--floating-ip-disabled", f"--labels=kube_tag={tag}", image="node")
+            for tag in (images.PREVIOUS_KUBE_TAG, images.KUBE_TAG)
+        )
+        labels = ("--merge-labels", "--labels=auto_scaling_enabled=true")
+        cls.cluster = cls.create("fixed", cls.old, "--floating-ip-disabled", *labels)
+        cls.api_address = cls.cluster.expect("CREATE_COMPLETE")["api_address"]
+
+    def assertNodesRun(self, version):
+        self.assertEqual(self.api_address, self.cluster.show()["api_address"])
+        command = f"kubectl --server={self.api_address} get nodes --output=json"
+        nodes = json.loads(h.on(self.cluster.masters[-1], command))["items"]
+        self.assertEqual(
+            dict.fromkeys(self.cluster.servers(), version),
+            {n["metadata"]["name"]: n["status"]["nodeInfo"]["kubeletVersion"] for n in nodes},
+        )
+
+    def test_1_new_masters_get_the_logins_of_the_last_rotation(self):
+        self.assertIn("accepted", cloud_logins.rotate(self.cluster))
+        self.resize(3)
+        self.assertNodesRun(images.PREVIOUS_KUBE_TAG)
+        for master in self.cluster.masters:
+            config = h.on(master, "cat /etc/kubernetes/autoscaler/cloud.conf")
+            self.assertTrue(cloud_logins.access(cloud_logins.parse(config)), master)
+
+    def test_2_a_shrink_cannot_remove_the_master_that_has_the_address(self):
+        servers = self.cluster.server_ids()
+        self.resize(1, 0, expect="UPDATE_FAILED")
+        self.assertIn("a shrink cannot remove", self.cluster.show()["status_reason"])
+        self.assertEqual(servers, self.cluster.server_ids())
+
+    def test_3_the_address_passes_to_the_replacement(self):
+        self.resize(3, 0)
+        self.assertEqual(["1", "2", "3"], [name[-1] for name in self.cluster.masters])
+        self.assertNodesRun(images.PREVIOUS_KUBE_TAG)
+
+    def test_4_the_new_masters_are_upgraded_in_place(self):
+        servers = self.cluster.server_ids()
+        self.cluster.upgrade(self.new)
+        self.assertEqual(servers, self.cluster.server_ids())
+        self.assertNodesRun(images.KUBE_TAG)
+
+    def test_5_a_shrink_keeps_the_master_that_has_the_address(self):
+        self.resize(1)
+        self.assertEqual(["3"], [name[-1] for name in self.cluster.masters])
+        self.assertNodesRun(images.KUBE_TAG)
 
 
 @h.slow
