@@ -147,7 +147,7 @@ class HeatApi:
 
     def _cancel(self, reference):
         stack = self._find(reference)
-        if stack.status not in ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS"):
+        if not stack.is_being_built:
             message = f"Cancelling update when stack is {stack.status} is not supported."
             raise error(exc.HTTPBadRequest, "NotSupported", message)
         self._log(f"Heat takes the cancel of {stack.name}")

@@ -21,7 +21,6 @@ EVALUATED = (SERVER, WAIT, DEPLOYMENT, PORT, "OS::Heat::Value")
 # A wait condition times out early, since each minute of waiting costs CPU time.
 LONGEST_WAIT_SECONDS = 90
 GZIP_IN_BASE64 = "H4sI"
-OVERTAKEN = ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
 
 
 class Failure(Exception):
@@ -63,6 +62,10 @@ class Stack:
     @property
     def action(self):
         return self.status.partition("_")[0]
+
+    @property
+    def is_being_built(self):
+        return self.status in ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
 
     def parameter(self, name):
         if name == "OS::stack_name":
@@ -121,7 +124,7 @@ class Engine:
         """Start a traversal. An update lets the running one finish its present resource."""
         # The interrupted traversal may be the one that ends the delete. Heat then deletes the
         # stack's trust, and tries to log in with it. The real one does so only sometimes.
-        stack.loses_its_trust = action == "DELETE" and stack.status in OVERTAKEN
+        stack.loses_its_trust = action == "DELETE" and stack.is_being_built
         if action == "DELETE":
             self.cancel(stack)
         earlier = list(stack.traversals)
