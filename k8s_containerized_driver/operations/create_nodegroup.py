@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
 from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
-from k8s_containerized_driver.operations import rollout
+from k8s_containerized_driver.operations import rollout, teardown
 from k8s_containerized_driver.operations.support import describe, running
 from k8s_containerized_driver.spec import label_parsing, labels, upgrade_rules
 from k8s_containerized_driver.spec.cluster import Group, Site
@@ -20,7 +20,7 @@ def create_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> No
     request = Request("CREATE", f"create of the node group {group.name}", [group.uuid])
     with queued(context, cluster, request) as operation:
         stacks = running.wait_for_turn(operation)
-        rollout.delete_finished_upgrades(operation, stacks)
+        teardown.delete_finished_upgrades(operation, stacks)
         template = running.template(stacks)
         # Magnum copies the image of the template that the cluster had when the request came.
         is_copy = group.image_id == cluster.cluster_template.image_id

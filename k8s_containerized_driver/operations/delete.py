@@ -10,7 +10,7 @@ from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations import rollout
+from k8s_containerized_driver.operations import teardown
 from k8s_containerized_driver.operations.support import load_balancers, logins
 from k8s_containerized_driver.spec import labels
 from k8s_containerized_driver.spec.plan import Teardown
@@ -27,7 +27,7 @@ def delete(context: Context, cluster: Cluster) -> None:
                     "Delete it with `openstack stack delete`, and then delete the cluster again."
                 )
         _delete_what_heat_does_not_own(operation, stacks)
-        rollout.tear_down(operation, plan(stacks.main_name, stacks.by_name))
+        teardown.run(operation, plan(stacks.main_name, stacks.by_name))
 
 
 def plan(main_stack: str, stacks: Collection[str]) -> Teardown:

@@ -6,7 +6,7 @@ from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGr
 from k8s_containerized_driver.coordination.operation import Dropped, Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.operations import resize, rollout
+from k8s_containerized_driver.operations import resize, teardown
 from k8s_containerized_driver.operations.support import running
 from k8s_containerized_driver.spec.plan import Teardown
 
@@ -28,7 +28,7 @@ def delete_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> No
                 raise
             except DriverError as error:
                 operation.log(f"The node group is deleted without a drain. {error}")
-        rollout.tear_down(operation, Teardown([[stack.name]]))
+        teardown.run(operation, Teardown([[stack.name]]))
 
 
 def _wait_until_idle(operation: Operation, stack_name: str) -> None:

@@ -16,7 +16,7 @@ from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import rollout
+from k8s_containerized_driver.operations import rollout, teardown
 from k8s_containerized_driver.operations.support import describe, group_jobs, logins, running
 from k8s_containerized_driver.spec import membership
 from k8s_containerized_driver.spec.cluster import Site
@@ -89,7 +89,7 @@ def resize(
 def change_group(operation: Operation, stacks: Stacks, group_uuid: str, change: Change) -> None:
     """Observe, plan and roll out. Cluster update and node group update and delete use this too."""
     heat, cloud = operation.heat, operation.cloud
-    rollout.delete_finished_upgrades(operation, stacks)
+    teardown.delete_finished_upgrades(operation, stacks)
     stack = running.group_stack(stacks, group_uuid)
     site = describe.site(cloud, running.template(stacks))
     workers = inventory.workers(heat, cloud, stack)

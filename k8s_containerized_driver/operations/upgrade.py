@@ -13,7 +13,7 @@ from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate
 from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import rollout
+from k8s_containerized_driver.operations import rollout, teardown
 from k8s_containerized_driver.operations.support import describe, running
 from k8s_containerized_driver.spec import (
     images,
@@ -95,7 +95,7 @@ def upgrade(
         name = f"{stacks.main_name}{names.UPGRADE}{clock.now():%Y%m%d-%H%M%S}"
         chosen = plan(stacks.record, target, observed, describe.site(cloud, template), name)
         cloud.glance.bootable(chosen.spec.workers.image)
-        rollout.delete_finished_upgrades(operation, stacks)
+        teardown.delete_finished_upgrades(operation, stacks)
         rollout.run(operation, chosen, stacks)
 
 
