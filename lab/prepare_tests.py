@@ -5,7 +5,7 @@ import dataclasses
 import os
 import sys
 
-from lab import cli, host, lifecycle, state
+from lab import cli, host, lifecycle, object_stores, state
 from lab.build import debian, images, opentofu
 from lab.options import current
 from lab.processes import LabError, say
@@ -31,8 +31,10 @@ def main() -> None:
             debian.build_node_tree()
             images.fetch_programs()
         return
-    if arguments.suite == "functional" and os.environ.get("FULL_TESTS"):
-        opentofu.install()
+    if arguments.suite == "functional":
+        object_stores.install()
+        if os.environ.get("FULL_TESTS"):
+            opentofu.install()
     options = cli.options_of(arguments)
     lifecycle.up(options)
     # Ignore the extra services: a test that needs Cinder, Octavia or Barbican checks for it.
