@@ -52,6 +52,8 @@ need_success() {
     local code message
     code=$(xml_values Code | head --lines=1)
     [[ $code != NoSuchBucket ]] || fail "the bucket $BUCKET_URL does not exist, so create it"
+    [[ ! $code =~ ^(AuthorizationHeaderMalformed|PermanentRedirect)$ ]] ||
+        fail "the bucket $BUCKET_URL answered $code, so check that its URL and its region $REGION are right"
     message="$1 answered $http_status${code:+ ($code)} to the request to $2"
     [[ ! "$http_status $code" =~ ^(5|408|409|422|429|498|400\ RequestTimeout) ]] || fail_for_now "$message"
     fail "$message"

@@ -8,10 +8,13 @@ import calendar
 import fcntl
 import hashlib
 import hmac
+import http.server
 import json
 import os
 import shutil
 import socket
+import ssl
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -238,6 +241,10 @@ class S3(EveryStore, S3Test):
         self.store.call("DELETE")
         self.assert_fails(FATAL, f"bucket {self.store.url} does not exist", "save")
 
+    def test_a_wrong_region_is_named(self):
+        self.master.set_backup(region="lab-2")
+        self.assert_fails(FATAL, "region lab-2", "list")
+
     @harness.slow
     def test_a_list_has_every_page(self):
         names = [name_at(hours * HOUR) for hours in range(1001, 0, -1)]
@@ -405,7 +412,31 @@ class Schedule(S3Test):
         self.assertEqual([], self.store.names())
 
 
-class Proxy(S3Test):
+class Unavailable(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(503)
+
+    def log_message(self, *_):
+        pass
+
+
+class Route(S3Test):
+    def test_an_unknown_ca_is_refused_unless_verify_ca_is_off(self):
+        pem = self.master.root / "server.pem"
+        request = ("req", "-x509", "-newkey", "ed25519", "-noenc", "-subj", "/CN=127.0.0.1")
+        pem.write_text(harness.run("openssl", *request, "-keyout", "-"))
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(pem)
+        server = self.enterContext(http.server.HTTPServer(("127.0.0.1", 0), Unavailable))
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        self.addCleanup(server.shutdown)
+
+        self.master.set_backup(bucket_url=f"https://127.0.0.1:{server.server_port}/backups")
+        self.assert_fails(1, "certificate", "list")
+        self.master.set(verify_ca=False)
+        self.assert_fails(1, "answered 503", "list")
+
     def use_proxy(self, url):
         self.master.write(self.master.bundle / "proxy", f"http_proxy={url}\nno_proxy=localhost\n")
 
