@@ -32,3 +32,7 @@ def every(seconds: float, action: Callable[[], object]) -> Iterator[None]:
         yield
     finally:
         ended.set()
+
+
+def in_background(action: Callable[[], object]) -> None:
+    threading.Thread(target=action, daemon=True).start()

@@ -91,7 +91,8 @@ OPTIONS = [
     cfg.StrOpt(
         "autoscaler_domain",
         help="The Keystone domain in which the driver creates a user for each cluster that has "
-        "auto_scaling_enabled. If this option is not set, that label is refused.",
+        "auto_scaling_enabled or auto_healing_enabled. If this option is not set, the first label "
+        "is refused, and the second has no effect.",
     ),
     cfg.ListOpt(
         "insecure_registries",

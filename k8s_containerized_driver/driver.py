@@ -12,9 +12,12 @@ from k8s_containerized_driver.operations.create import create
 from k8s_containerized_driver.operations.create_nodegroup import create_nodegroup
 from k8s_containerized_driver.operations.delete import delete
 from k8s_containerized_driver.operations.delete_nodegroup import delete_nodegroup
+from k8s_containerized_driver.operations.heal import heal
 from k8s_containerized_driver.operations.resize import resize
 from k8s_containerized_driver.operations.resize_masters import resize_masters
+from k8s_containerized_driver.operations.rotate_ca import rotate_ca
 from k8s_containerized_driver.operations.rotate_credential import rotate_credential
+from k8s_containerized_driver.operations.support import logins
 from k8s_containerized_driver.operations.update import update
 from k8s_containerized_driver.operations.update_nodegroup import update_nodegroup
 from k8s_containerized_driver.operations.upgrade import upgrade
@@ -59,8 +62,12 @@ class Driver(magnum_api.BaseDriver):
         nodegroup: NodeGroup = None,
     ) -> None:
         group = nodegroup or cluster.default_ng_worker
-        operation = resize_masters if group.role == "master" else resize
-        operation(context, cluster, group, node_count, nodes_to_remove or ())
+        if group.role == "master":
+            resize_masters(context, cluster, group, node_count, nodes_to_remove or ())
+        elif logins.is_healer(context.user_name, cluster.uuid):
+            heal(context, cluster, group, nodes_to_remove or ())
+        else:
+            resize(context, cluster, group, node_count, nodes_to_remove or ())
 
     @magnum_api.refusals_for_the_client()
     def validate_master_resize(self, node_count: int) -> None:
@@ -97,7 +104,7 @@ class Driver(magnum_api.BaseDriver):
 
     @magnum_api.refusals_for_the_client()
     def rotate_ca_certificate(self, context: Context, cluster: Cluster) -> None:
-        unsupported.refuse_ca_rotation(context, cluster)
+        rotate_ca(context, cluster)
 
     @magnum_api.refusals_for_the_client()
     def create_federation(self, context: Context, federation: object) -> NoReturn:

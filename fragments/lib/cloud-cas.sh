@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # Adds the cloud's CAs to the host's trust store.
 
-# The host's root directory: empty on a node, and a scratch directory in the tests.
-HOST=${STATE%/var/lib/k8s-containerized}
 CA_FILE=/usr/local/share/ca-certificates/openstack.crt UPDATE_CAS=update-ca-certificates
 if command -v update-ca-trust >/dev/null; then
     CA_FILE=/etc/pki/ca-trust/source/anchors/openstack.crt UPDATE_CAS=update-ca-trust

@@ -5,6 +5,9 @@ export LC_ALL=C.UTF-8
 
 BUNDLE=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 STATE=${BUNDLE%/*}
+# The host's root directory: empty on a node, and a scratch directory in the tests.
+# shellcheck disable=SC2034
+HOST=${STATE%/var/lib/k8s-containerized}
 BIN=$BUNDLE/fragments/bin
 PATH=$BIN:$PATH
 # The exit status of `fail`. Neither a wait nor a step that ends with it is tried again.

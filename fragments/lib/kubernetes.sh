@@ -37,16 +37,18 @@ kube_curl() {
         --cacert /etc/kubernetes/kubelet/ca.crt --cert "$(identity)" "$@"
 }
 
+# merge_patch PATH JSON
+merge_patch() { kube PATCH "$1" --header 'Content-Type: application/merge-patch+json' --data-raw "$2" >/dev/null; }
+
 # patch_node NAME JSON
-patch_node() {
-    kube PATCH "/api/v1/nodes/$1" --header 'Content-Type: application/merge-patch+json' \
-        --data-raw "$2" >/dev/null
-}
+patch_node() { merge_patch "/api/v1/nodes/$1" "$2"; }
 
 is_ready_node() {
     kube GET "/api/v1/nodes/$1" | jq --exit-status '.status.conditions[] | select(.type == "Ready")
         | .status == "True" or (.message | halt_error(1))'
 }
+
+proxy_has_synced() { curl --silent --show-error --fail --noproxy '*' --max-time 5 http://127.0.0.1:10256/livez; }
 
 local_api_is_ready() {
     must_not_crash kube-apiserver

@@ -12,7 +12,7 @@ chmod 600 /var/lib/cloud/data/cfn-init-data 2>/dev/null || true
 (cd "$BUNDLE/host" && find . -type f -exec install -D --compare --mode=644 {} /{} \;)
 ln --symbolic --force --no-dereference "${BUNDLE##*/}" "$STATE/current"
 commands=(system-container wc_notify)
-! is_master || commands+=(etcd-snapshot etcd-restore etcd-rejoin etcdctl kubectl)
+! is_master || commands+=(etcd-snapshot etcd-backup etcd-restore etcd-rejoin etcdctl kubectl)
 for command in "${commands[@]}"; do
     # An image may bring its own kubectl or etcdctl.
     [[ ! -e /usr/local/bin/$command || $(readlink "/usr/local/bin/$command") == "$STATE"/* ]] || continue

@@ -40,10 +40,6 @@ kubelet_has_reported() {
     return 1
 }
 
-proxy_has_synced() {
-    curl --silent --show-error --fail --noproxy '*' --max-time 5 http://127.0.0.1:10256/livez
-}
-
 dns_answers() {
     # shellcheck disable=SC2016
     timeout 2 bash -c ': </dev/tcp/$0/53' "$(setting dns_address)" 2>/dev/null && return

@@ -82,6 +82,12 @@ class Cloud:
         url = self.url("orchestration", conf.options().node_interface)
         return url.replace(self.token.project_id, "{project_id}")
 
+    def optional_url_for_nodes(self, service_type: str) -> str:
+        """Return an empty string if the catalog has no single such endpoint."""
+        with contextlib.suppress(Refused):
+            return self.url(service_type, conf.options().node_interface)
+        return ""
+
     def lists(self, service: str, kind: str) -> bool:
         """Return whether the service's endpoint can list that kind of resource."""
         # openstacksdk raises KeyError for an answer that is JSON but holds no such list.

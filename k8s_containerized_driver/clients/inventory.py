@@ -17,7 +17,7 @@ from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.rendering.stacks import master_list, member_list
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
-from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.membership import Build, Member
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -26,8 +26,8 @@ UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 class Workers:
     # This includes, as lost, a removed member that Heat has not deleted yet.
     members: list[Member]
-    # The ID of the image that each listed member was made from, by its index.
-    images: dict[int, str]
+    # What each listed member was made from, by its index.
+    builds: dict[int, Build]
     server_group_id: str | None
     # The stack's files, which define the members.
     files: dict[str, str]
@@ -36,7 +36,7 @@ class Workers:
 def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Workers:
     files = heat.files(stack)
     listed = {
-        each.index: str(each.properties["image"])
+        each.index: Build(str(each.properties["image"]), str(each.properties["flavor"]))
         for each in member_list.parse(files[member_list.FILE])
     }
     made = {each.name: each.physical_id for each in heat.resources(stack)}

@@ -68,9 +68,15 @@ class Stacks:
         return self.by_name.get(self.main_name)
 
     def of_kind(self, kind: str) -> list[StackState]:
-        """Return the stacks of upgrades or of credentials, oldest first."""
+        """Return the stacks of jobs of that kind, oldest first."""
         found = (self.by_name[name] for name in sorted(self.by_name))
         return [each for each in found if each.name.startswith(self.main_name + kind)]
+
+    @property
+    def unfinished_rotation(self) -> StackState | None:
+        """The last rotation of the CAs, if it runs or has failed."""
+        last = self.of_kind(names.ROTATION)[-1:]
+        return next((each for each in last if each.state != "COMPLETE"), None)
 
     def of_group(self, group_uuid: str) -> StackState | None:
         row = next((each for each in self.groups if each["uuid"] == group_uuid), None)

@@ -69,6 +69,10 @@ class Operation:
         with store.transaction(self.cluster.uuid) as stored:
             stored.queue = stored.queue.change(request_id, **fields)
 
+    def show_progress(self, sentence: str) -> None:
+        """Name the plan that a request of several plans has reached."""
+        self.update_request(self.request.id, progress=sentence)
+
     def wait_until(self, what: str, condition: Callable[[], T], seconds: float = WAIT_SECONDS) -> T:
         """Return the condition's first true result. Raise if the request is dropped meanwhile."""
         start = answered = _now()
@@ -91,11 +95,12 @@ class Operation:
         return self.stacks()
 
     def is_heat_idle(self, stack_names: Collection[str]) -> bool:
-        """Return whether Heat is building neither these stacks nor an upgrade."""
+        """Return whether Heat is building neither these stacks, nor an upgrade, nor a rotation."""
         return not any(
             self.heat.is_at_work(each)
             for each in self.heat.of_cluster(self.cluster.uuid, self.cluster.project_id)
-            if each.action != "DELETE" and (each.name in stack_names or names.UPGRADE in each.name)
+            if each.action != "DELETE"
+            if each.name in stack_names or names.UPGRADE in each.name or names.ROTATION in each.name
         )
 
     def stacks(self) -> Stacks:

@@ -47,6 +47,8 @@ class Request:
     sent: bool = False
     # For a request that is a sequence of plans: the one that it has reached, as a sentence.
     progress: str = ""
+    # How the user goes on if the request fails, as a sentence.
+    remedy: str = ""
     failure: str = ""
     warnings: str = ""
     # Whether Magnum's status has shown the result.

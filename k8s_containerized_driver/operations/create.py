@@ -42,7 +42,8 @@ def plan(spec: ClusterSpec, record: Record, login_name: str) -> Plan:
         stages=[Stage(servers=Servers(range(spec.workers.count), with_masters=True))],
         record=record,
         warnings=spec.warnings,
-        login_name=login_name if logins.are_needed(spec.labels) else "",
+        login_name=login_name if logins.uses(spec.labels) else "",
+        login_uses=logins.uses(spec.labels),
     )
 
 

@@ -42,7 +42,7 @@ def _delete_what_heat_does_not_own(operation: Operation, stacks: Stacks) -> None
     with contextlib.suppress(Refused):
         cluster_labels = labels.read_all(stacks.record.masters.settings.effective_labels)
     # An error from a service that the cluster does not use must not stop the delete.
-    with _failing_only_if(logins.are_needed(cluster_labels), operation):
+    with _failing_only_if(bool(logins.uses(cluster_labels)), operation):
         logins.revoke(cluster, logins.owners(stacks))
     found = []
     with _failing_only_if(cluster_labels.cloud_provider_enabled, operation):

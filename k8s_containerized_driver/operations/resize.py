@@ -41,6 +41,8 @@ class Change:
     named: Collection[str] = ()
     node_labels: Mapping[str, str] | None = None
     node_taints: Sequence[dict[str, str]] | None = None
+    # The indexes of workers that get a successor beside them. The next change removes them.
+    succeeded: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,10 @@ def resize(
         change_group(operation, stacks, group.uuid, Change(count, named))
 
 
-def change_group(operation: Operation, stacks: Stacks, group_uuid: str, change: Change) -> None:
-    """Observe, plan and roll out. Cluster update and node group update and delete use this too."""
+def change_group(
+    operation: Operation, stacks: Stacks, group_uuid: str, change: Change, wait: bool = False
+) -> None:
+    """Observe, plan and roll out. Every operation that changes a group of workers uses this."""
     heat, cloud = operation.heat, operation.cloud
     teardown.delete_finished_upgrades(operation, stacks)
     stack = running.group_stack(stacks, group_uuid)
@@ -104,7 +108,8 @@ def change_group(operation: Operation, stacks: Stacks, group_uuid: str, change: 
         was_settled=operation.cluster.status.endswith("COMPLETE") and len(requests) == 1,
     )
     if new_plan := plan(stacks.record, group_uuid, change, observed, site):
-        rollout.run(operation, new_plan, stacks, workers)
+        run = rollout.run_and_wait if wait else rollout.run
+        run(operation, new_plan, stacks, workers)
     else:
         operation.log("The node group already matches the request, so nothing is planned.")
 
@@ -115,11 +120,15 @@ def plan(
     """Return the plan, or None if there is nothing to do. Lost workers are always replaced."""
     old = record.groups[group_uuid]
     count = old.count if change.count is None else change.count
-    kept = membership.choose(seen.workers, count, change.named, seen.named_by_others)
+    size = count + len(change.succeeded)
+    succeeded = [each.name for each in seen.workers if each.index in old.leaving]
+    kept = membership.choose(seen.workers, size, change.named, [*seen.named_by_others, *succeeded])
     removed = [member for member in seen.workers if member not in kept]
-    added = range(old.next_index, old.next_index + count - len(kept))
+    added = range(old.next_index, old.next_index + size - len(kept))
     new = _with_labels_and_taints(old, change, seen.is_complete)
-    new = dataclasses.replace(new, count=count, next_index=added.stop)
+    # A removal may fail, so the record goes on listing a worker until Heat has deleted it.
+    leaving = [*change.succeeded, *(each.index for each in removed if each.name in succeeded)]
+    new = dataclasses.replace(new, count=count, next_index=added.stop, leaving=leaving)
     labels_changed = (new.node_labels, new.node_taints) != (old.node_labels, old.node_taints)
     # Repair the Node objects after a failed update, or if an idle cluster keeps its count.
     needs_repair = not seen.is_complete or (change.count == old.count and seen.was_settled)
@@ -132,7 +141,11 @@ def plan(
     record = record.with_groups(new)
     spec = record.as_spec(new, site)
     servers = Servers(added, sorted(each.index for each in kept), [each.index for each in removed])
-    settings = {"group": group_jobs.settings(record, new, [*servers.kept, *added], removed)}
+    settings = {
+        "group": group_jobs.settings(record, new, [*servers.kept, *added], removed),
+        # A replacement never breaks a disruption budget, unless the user names the node.
+        "must_drain": any(r.name in succeeded and r.name not in change.named for r in removed),
+    }
 
     def job(name: str, step: str, seconds: int, blocks: bool = True) -> Job:
         plain = Job(name, "master", masters, (step,), seconds, settings=settings)

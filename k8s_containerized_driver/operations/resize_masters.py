@@ -1,4 +1,4 @@
-"""Resizing the masters, which also replaces those that are named or lost.
+"""Resizing the masters, which also replaces those that are named or lost, even all of them.
 
 A master must be removed from etcd before Heat deletes it, and Heat cannot order a delete after a
 job. So the request is a sequence of plans, and the conductor waits for each. Every plan leaves a
@@ -23,11 +23,13 @@ from k8s_containerized_driver.operations.support import master_plans as plans
 from k8s_containerized_driver.operations.support.master_plans import Goal, Observed
 from k8s_containerized_driver.spec import membership, names, releases
 from k8s_containerized_driver.spec.cluster import check_master_count
+from k8s_containerized_driver.spec.labels import Labels
 from k8s_containerized_driver.spec.membership import Member
 from k8s_containerized_driver.spec.options import checks
 from k8s_containerized_driver.spec.plan import Plan
 
 Planner = Callable[[Observed, Goal], Plan]
+Step = tuple[Planner, Goal]
 
 
 def resize_masters(
@@ -36,24 +38,28 @@ def resize_masters(
     summary = f"resize of {group.name} to {count} nodes"
     request = Request("UPDATE", summary, [group.uuid], exclusive=True)
     with queued(context, cluster, request, node_count=count) as operation:
-        stacks = _wait_for_boots(operation, running.wait_for_turn(operation))
-        seen = _observe(operation, stacks)
+        stacks = wait_for_boots(operation, running.wait_for_turn(operation))
+        seen = observe(operation, stacks)
         sequence = steps(seen, count, membership.resolve(nodes_to_remove, seen.masters))
-        rollout.check_masters(operation, stacks, plans.spec_of(seen, sequence[-1][1]), seen.masters)
-        for number, (planner, goal) in enumerate(sequence, 1):
-            if number > 1:
-                stacks = operation.stacks()
-                seen = _observe(operation, stacks)
-            plan = planner(seen, goal)
-            progress = f"Step {number} of {len(sequence)}: {plan.summary}."
-            operation.update_request(request.id, progress=progress)
-            rollout.run_and_wait(operation, plan, stacks)
-        # The newest stack stays, for the nodes that are off.
-        for old in stacks.of_kind(names.MASTERS)[:-1]:
-            operation.heat.delete(old.id)
+        spec = plans.spec_of(seen, sequence[-1][1])
+        if max(spec.master_indexes) >= seen.record.masters.next_index and not _are_all_gone(seen):
+            running.refuse_if_cas_are_rotating(stacks)
+        rollout.check_masters(operation, stacks, spec, seen.masters)
+        carry_out(operation, sequence)
 
 
-def _wait_for_boots(operation: Operation, stacks: Stacks) -> Stacks:
+def carry_out(operation: Operation, sequence: Sequence[Step]) -> None:
+    for number, (planner, goal) in enumerate(sequence, 1):
+        stacks = operation.stacks()
+        plan = planner(observe(operation, stacks), goal)
+        operation.show_progress(f"Step {number} of {len(sequence)}: {plan.summary}.")
+        rollout.run_and_wait(operation, plan, stacks)
+    # The newest stack stays, for the nodes that are off.
+    for old in operation.stacks().of_kind(names.MASTERS)[:-1]:
+        operation.heat.delete(old.id)
+
+
+def wait_for_boots(operation: Operation, stacks: Stacks) -> Stacks:
     """A booting worker would miss the new list of masters, and a booting master could join etcd."""
     operation.wait_until("Heat to be idle", lambda: operation.is_heat_idle(stacks.by_name))
     main = running.main_stack(operation.stacks())
@@ -64,27 +70,23 @@ def _wait_for_boots(operation: Operation, stacks: Stacks) -> Stacks:
     return operation.stacks()
 
 
-def _observe(operation: Operation, stacks: Stacks) -> Observed:
+def observe(operation: Operation, stacks: Stacks) -> Observed:
     heat, cloud, record = operation.heat, operation.cloud, stacks.record
     main = running.main_stack(stacks)
-    of_groups = {stack.id: stack for stack in map(stacks.of_group, record.groups) if stack}
-    found = (inventory.workers(heat, cloud, s) for s in of_groups.values() if s.action != "DELETE")
     masters = inventory.recorded_masters(heat, cloud, main, record.masters.master_indexes)
-    rotations = stacks.of_kind(names.CREDENTIAL)
     return Observed(
         record,
         describe.site(cloud, running.template(stacks)),
         masters,
-        [member for each in found for member in each.members],
+        running.all_workers(operation, stacks),
         clock.now(),
         api_master=inventory.master_with_api_address(heat, main, masters),
-        rotated_at=int(rotations[-1].since.timestamp()) if rotations else None,
         is_complete=main.state == "COMPLETE",
         masters_version=stacks.cluster.coe_version or "",
     )
 
 
-def steps(seen: Observed, count: int, named: Collection[str]) -> list[tuple[Planner, Goal]]:
+def steps(seen: Observed, count: int, named: Collection[str]) -> list[Step]:
     """Return the steps in order. Masters leave first: etcd takes no member while one is down."""
     check_master_count(count)
     recorded = seen.record.masters
@@ -97,16 +99,19 @@ def steps(seen: Observed, count: int, named: Collection[str]) -> list[tuple[Plan
     leaving = [each.index for each in seen.masters if each not in kept]
     new = [recorded.next_index + each for each in range(count - len(kept))]
     goal = Goal(count, [*members, *new], leaving)
-    _check(seen, goal, kept)
+    _check(seen, goal, kept, named)
 
-    found: list[tuple[Planner, Goal]] = []
+    found: list[Step] = []
 
     def add(indexes: Sequence[int], *planners: Planner) -> None:
         found.extend((each, dataclasses.replace(goal, members=indexes)) for each in planners)
 
     # Heat would try again, and fail again, to make a master that never joined and is still listed.
     marking = [] if any(each.joining for each in seen.masters) else [plans.mark_leavers]
-    if not kept:
+    if _are_all_gone(seen):
+        add([new.pop(0)], plans.change_servers)
+        leaving = []
+    elif not kept:
         # Some master must hand etcd's data over to the first new one.
         donor = next(each.index for each in seen.masters if not each.down and not each.lost)
         if len(seen.masters) > 1:
@@ -115,15 +120,30 @@ def steps(seen: Observed, count: int, named: Collection[str]) -> list[tuple[Plan
         add([donor, *members], plans.change_servers)
     if leaving:
         add(members, plans.check, *marking, plans.retire, plans.change_servers)
-    if new or not (leaving or seen.is_complete):
+    if new or not (found or seen.is_complete):
         add(goal.members, plans.change_servers)
-    if seen.rotated_at:
-        add(goal.members, plans.resend_logins)
     add(goal.members, plans.announce, plans.finish)
     return found
 
 
-def _check(seen: Observed, goal: Goal, kept: Sequence[Member]) -> None:
+def _are_all_gone(seen: Observed) -> bool:
+    return all(each.lost and each.down for each in seen.masters)
+
+
+def _check_recovery(seen: Observed, labels: Labels, named: Collection[str]) -> None:
+    if not labels.etcd_backup_url:
+        raise Refused(
+            "No master is left, and the cluster has no etcd_backup_url, so it cannot be recovered."
+        )
+    has_volumes = labels.etcd_volume_size or labels.boot_volume_size
+    if has_volumes and not all(each.name in named for each in seen.masters):
+        raise Refused(
+            "A recovery from the backup deletes the masters' volumes, which may hold newer data. "
+            "To go on, name every master in --nodes-to-remove."
+        )
+
+
+def _check(seen: Observed, goal: Goal, kept: Sequence[Member], named: Collection[str]) -> None:
     """Refuse what cannot work. Only the masters know etcd's state, and they check that later."""
     spec, recorded = plans.spec_of(seen, goal), seen.record.masters
     if not seen.is_complete and not recorded.is_resizing:
@@ -133,13 +153,19 @@ def _check(seen: Observed, goal: Goal, kept: Sequence[Member]) -> None:
         )
     for problem in checks.leader_election_problems(spec.labels, goal.count):
         raise Refused(problem)
+    if _are_all_gone(seen):
+        _check_recovery(seen, spec.labels, named)
+        return
     if off := [each.name for each in kept if each.down]:
         raise Refused(
             f"These masters are not running: {', '.join(off)}. "
             "Start them, or name them in --nodes-to-remove to replace them."
         )
     if all(each.down or each.lost for each in seen.masters):
-        raise Refused("No master is running, so there is none to give etcd's data to a new one.")
+        raise Refused(
+            "No master is running, so there is none to give etcd's data to a new one. Start one. "
+            "To recover from a backup instead, first delete the servers of all masters."
+        )
     keeps_address = seen.api_master in [each.index for each in kept]
     if spec.api_is_on_a_master_port and not keeps_address and len(kept) in (0, goal.count):
         raise Refused(

@@ -21,7 +21,7 @@ from k8s_containerized_driver.rendering.stacks import master_list
 from k8s_containerized_driver.rendering.stacks import rollout as rendering
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import MAX_TIMEOUT_MINUTES, ClusterSpec
-from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.membership import Build, Member
 from k8s_containerized_driver.spec.plan import Plan, Servers
 from k8s_containerized_driver.status import failures
 
@@ -46,18 +46,17 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
         if plan.masters.new:
             spec = _fit_masters(operation, plan.spec, plan.masters.new, current)
             plan = dataclasses.replace(plan, spec=spec)
+            secrets = running.later_secrets(operation, stacks, names.CREDENTIAL, names.KEYS)
+            inputs = dataclasses.replace(inputs, later_secrets=secrets)
     elif plan.servers:
         plan, inputs = _prepare_workers(operation, plan, plan.servers, stacks, workers, inputs)
-    if plan.resends_rotated_logins:
-        rotation = stacks.of_kind(names.CREDENTIAL)[-1]
-        inputs = dataclasses.replace(inputs, rotation_files=heat.files(rotation))
     if plan.spec.os_distro:
         definition = definitions.for_distro(plan.spec.os_distro, conf.definitions())
         inputs = dataclasses.replace(inputs, definition=definition)
 
     try:
         if plan.login_name:
-            made = logins.make(cloud, plan.spec.labels, plan.login_name)
+            made = logins.make(cloud, plan.spec.labels, plan.login_name, plan.login_uses)
             inputs = dataclasses.replace(inputs, logins=made)
         stack = rendering.render(plan, inputs)
         operation.before_writing()
@@ -73,9 +72,11 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
         raise
 
 
-def run_and_wait(operation: Operation, plan: Plan, stacks: Stacks) -> None:
+def run_and_wait(
+    operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | None = None
+) -> None:
     """Carry out a plan that another one follows. Raise the cause if it fails."""
-    stack_id = run(operation, plan, stacks)
+    stack_id = run(operation, plan, stacks, workers)
     before = stacks.by_name.get(plan.stack_name)
 
     def ended() -> StackState | None:
@@ -95,7 +96,7 @@ def check_masters(
     """Refuse a resize to the masters of `spec` now, if the cloud would refuse a later plan."""
     heat, main = operation.heat, running.main_stack(stacks)
     workers = inventory.workers(heat, operation.cloud, main)
-    _check_images(operation, main, heat.template(main), spec.master_indexes, workers.images)
+    _check_images(operation, main, heat.template(main), spec.master_indexes, workers.builds)
     if max(spec.master_indexes) >= stacks.record.masters.next_index:
         # The masters that leave give their quota back first.
         servers = sum(not (each.lost and each.down) for each in existing)
@@ -116,11 +117,13 @@ def _prepare_workers(
     heat, current, main = operation.heat, stacks.by_name.get(plan.stack_name), stacks.main
     if main and (servers.new or not current or current is main):
         running.refuse_if_masters_are_resizing(stacks)
+    if main and servers.new:
+        running.refuse_if_cas_are_rotating(stacks)
     if current and workers:
         revision = max(current.revisions, default=None)
         existing = rendering.Existing(heat.template(current), workers.files, revision)
-        images = {index: workers.images[index] for index in servers.kept}
-        _check_images(operation, current, existing.template, plan.spec.master_indexes, images)
+        kept = {index: workers.builds[index] for index in servers.kept}
+        _check_images(operation, current, existing.template, plan.spec.master_indexes, kept)
         inputs = dataclasses.replace(inputs, existing=existing)
     needs_new_placement = servers.new and plan.spec.masters.members and current is not main
     if main and (not current or needs_new_placement):
@@ -153,11 +156,13 @@ def _check_images(
     stack: StackState,
     template: Mapping[str, Any],
     masters: Sequence[int],
-    worker_images: Mapping[int, str],
+    workers: Mapping[int, Build],
 ) -> None:
     """Refuse the update if a server's image is not active. Heat looks up each one again."""
-    node_by_image = {image: names.worker(stack.name, i) for i, image in worker_images.items()}
-    node_by_image |= master_list.images(template, masters)
+    node_by_image = {each.image: names.worker(stack.name, i) for i, each in workers.items()}
+    for index, each in master_list.builds(template).items():
+        if index in masters:
+            node_by_image[each.image] = names.master(stack.name, index)
     for image, node in node_by_image.items():
         if not operation.cloud.glance.is_active(image):
             raise Refused(
@@ -194,5 +199,5 @@ def _fit_servers(
     if logins.is_autoscaler(cloud, spec.uuid):
         # The autoscaler never sees a refusal. It learns of a quota only from a worker that fails.
         return quotas.fit_server_group(cloud, spec, workers.server_group_id)
-    count, replacing = len(servers.new), bool(servers.removed)
-    return quotas.fit_workers(cloud, spec, count, workers.server_group_id, replacing)
+    remedy = quotas.REPLACING if servers.removed else quotas.REMEDY
+    return quotas.fit_workers(cloud, spec, len(servers.new), workers.server_group_id, remedy)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from k8s_containerized_driver import clock
@@ -14,7 +14,7 @@ from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout
 from k8s_containerized_driver.operations.support import describe, logins, running
-from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec import backups, names
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 from k8s_containerized_driver.spec.membership import Member
 from k8s_containerized_driver.spec.plan import UNTIL_TAKEN, Job, Plan, Stage
@@ -32,14 +32,22 @@ def rotate_credential(context: Context, cluster: Cluster) -> None:
         stacks = running.wait_for_turn(operation, TURN_SECONDS)
         site = describe.site(cloud, running.template(stacks))
         spec = stacks.record.as_spec(stacks.record.default_workers, site)
-        if not logins.are_needed(spec.labels):
+        uses = logins.uses(spec.labels)
+        access_key = spec.labels.etcd_backup_s3_access_key
+        if backups.uses_s3(spec.labels) and not logins.s3_keys(cloud, access_key):
+            # The keys are another member's, so the masters keep those that they have.
+            uses.remove(logins.BACKUPS)
+        if not uses and not stacks.of_kind(names.CREDENTIAL):
             return
-        # A resize uses its caller's trust. That caller may be the autoscaler user deleted below.
+        # A resize uses its caller's trust. That caller may be a user that is deleted below.
         of_groups = filter(None, map(stacks.of_group, stacks.record.groups))
-        if spec.labels.auto_scaling_enabled and not all(each.has_ended for each in of_groups):
+        if uses & {logins.AUTOSCALER, logins.HEALER} and not all(
+            each.has_ended for each in of_groups
+        ):
             raise Refused("The cluster is being resized. Ask again when that has ended.")
         masters = inventory.masters(heat, cloud, running.main_stack(stacks))
-        chosen = plan(spec, masters, logins.new_name(cluster.uuid), clock.now())
+        earlier = running.later_secrets(operation, stacks, names.CREDENTIAL)
+        chosen = plan(spec, masters, uses, earlier, clock.now())
         stack_id = rollout.run(operation, chosen, stacks)
         with contextlib.suppress(Refused):
             operation.wait_until(
@@ -59,8 +67,17 @@ def rotate_credential(context: Context, cluster: Cluster) -> None:
             )
 
 
-def plan(spec: ClusterSpec, masters: Sequence[Member], login_name: str, now: datetime) -> Plan:
-    """Plan the job in a separate stack. Workers can read the cluster stack's deployments."""
+def plan(
+    spec: ClusterSpec,
+    masters: Sequence[Member],
+    uses: Collection[str],
+    earlier: Mapping[str, str],
+    now: datetime,
+) -> Plan:
+    """Plan the job in a separate stack. Workers can read the cluster stack's deployments.
+
+    The job also has the `earlier` job's files, so that new masters need only the newest stack.
+    """
     servers = {each.name: each.server for each in masters if each.server and not each.lost}
     if not servers:
         raise Refused("No master has a server any more, so the credential cannot be rotated.")
@@ -75,8 +92,10 @@ def plan(spec: ClusterSpec, masters: Sequence[Member], login_name: str, now: dat
     )
     return Plan(
         summary=f"give {len(servers)} masters new cloud logins",
-        stack_name=f"{spec.prefix}{names.CREDENTIAL}{now:%Y%m%d-%H%M%S}",
+        stack_name=names.of_jobs(spec.prefix, names.CREDENTIAL, now),
         spec=spec,
         stages=[Stage([job])],
-        login_name=login_name,
+        login_name=logins.new_name(spec.uuid),
+        login_uses=uses,
+        files=earlier,
     )

@@ -1,21 +1,33 @@
-"""Upgrading the servers in place, by a stack of jobs. A refusal changes nothing."""
+"""Upgrading the servers in place, by a stack of jobs. A refusal changes nothing.
+
+If a label asks for it, replace_servers.py then replaces those with another image or flavor.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory, magnum_api
 from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate, Context, NodeGroup
-from k8s_containerized_driver.coordination.operation import queued
+from k8s_containerized_driver.clients.stacks import Stacks
+from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations import rollout, teardown
-from k8s_containerized_driver.operations.support import describe, running
+from k8s_containerized_driver.operations import (
+    replace_servers,
+    rollout,
+    rotate_credential,
+    teardown,
+)
+from k8s_containerized_driver.operations.support import describe, logins, running
+from k8s_containerized_driver.rendering.stacks import master_list
 from k8s_containerized_driver.spec import (
+    backups,
+    healing,
     images,
     label_parsing,
     labels,
@@ -25,8 +37,8 @@ from k8s_containerized_driver.spec import (
     template_fields,
 )
 from k8s_containerized_driver.spec import upgrade_rules as rules
-from k8s_containerized_driver.spec.cluster import Site
-from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.cluster import ClusterSpec, Site
+from k8s_containerized_driver.spec.membership import Build, Member
 from k8s_containerized_driver.spec.options import checks
 from k8s_containerized_driver.spec.plan import Job, Plan, Stage
 from k8s_containerized_driver.spec.record import GroupRecord, Record, Settings
@@ -63,6 +75,10 @@ class Observed:
     workers: Sequence[Member]
     # The newest version that a master has reported. After a failed upgrade the record's is older.
     masters_version: str | None = None
+    # What the servers were made from, by index, and the ID of the image for new ones.
+    master_builds: Mapping[int, Build] = dataclasses.field(default_factory=dict)
+    worker_builds: Mapping[int, Build] = dataclasses.field(default_factory=dict)
+    image: str = ""
 
 
 def upgrade(
@@ -76,9 +92,9 @@ def upgrade(
     summary = f"upgrade of {group.name} to the template {template.uuid}"
     request = Request("UPDATE", summary, [g.uuid for g in groups], exclusive=True, synchronous=True)
     with queued(context, cluster, request) as operation:
-        heat, cloud = operation.heat, operation.cloud
         stacks = running.wait_for_turn(operation, WAIT_SECONDS)
         running.refuse_if_masters_are_resizing(stacks)
+        running.refuse_if_cas_are_rotating(stacks)
         target = Target(
             groups[-1].uuid,
             running.template(stacks).as_dict(),
@@ -86,16 +102,44 @@ def upgrade(
             max_batch_size if isinstance(max_batch_size, int) else 1,
             magnum_api.label_defaults(),
         )
-        main, own = running.main_stack(stacks), running.group_stack(stacks, target.group_uuid)
-        observed = Observed(
-            inventory.masters(heat, cloud, main) if group.is_default else [],
-            inventory.workers(heat, cloud, own).members,
-            stacks.cluster.coe_version,
-        )
-        name = f"{stacks.main_name}{names.UPGRADE}{clock.now():%Y%m%d-%H%M%S}"
-        chosen = plan(stacks.record, target, observed, describe.site(cloud, template), name)
-        cloud.glance.bootable(chosen.spec.workers.image)
+        seen = _observe(operation, stacks, target)
+        name = names.of_jobs(stacks.main_name, names.UPGRADE, clock.now())
+        chosen = plan(stacks.record, target, seen, describe.site(operation.cloud, template), name)
+        masters, workers = _to_replace(chosen.spec, seen)
+        spare = (min(len(masters), 1), min(len(workers), target.batch_size))
+        replace_servers.check(operation, chosen.spec, *spare)
         teardown.delete_finished_upgrades(operation, stacks)
+        if group.is_default:
+            _send_added_logins(operation, stacks, chosen.spec, seen.masters)
+        rollout.run(operation, chosen, stacks)
+        if chosen.record and (masters or workers):
+            upgraded = chosen.record.groups[target.group_uuid]
+            replace_servers.start(operation, upgraded, target.batch_size)
+
+
+def _observe(operation: Operation, stacks: Stacks, target: Target) -> Observed:
+    heat, cloud, main = operation.heat, operation.cloud, running.main_stack(stacks)
+    workers = inventory.workers(heat, cloud, running.group_stack(stacks, target.group_uuid))
+    group = stacks.record.groups[target.group_uuid]
+    image = target.new_template["image_id"] if group.is_default else _image_of(stacks.record, group)
+    return Observed(
+        inventory.masters(heat, cloud, main) if group.is_default else [],
+        workers.members,
+        stacks.cluster.coe_version,
+        master_list.builds(heat.template(main)) if group.is_default else {},
+        workers.builds,
+        cloud.glance.bootable(image).id,
+    )
+
+
+def _send_added_logins(
+    operation: Operation, stacks: Stacks, spec: ClusterSpec, masters: Sequence[Member]
+) -> None:
+    before = labels.read_all(stacks.record.masters.settings.effective_labels)
+    if uses := logins.added_uses(before, spec.labels):
+        earlier = running.later_secrets(operation, stacks, names.CREDENTIAL)
+        operation.show_progress("Sending new logins to the masters.")
+        chosen = rotate_credential.plan(spec, masters, uses, earlier, clock.now())
         rollout.run(operation, chosen, stacks)
 
 
@@ -105,27 +149,28 @@ def plan(record: Record, target: Target, seen: Observed, site: Site, stack_name:
     group = record.groups[target.group_uuid]
     newest = max(seen.masters_version or "", record.masters.settings.kube_tag, key=releases.numbers)
     if group.is_default:
-        settings, warnings = _settings_of_cluster(record, target, newest)
-        covered = [record.masters, group]
+        settings, warnings = _settings_of_cluster(record, target, newest, site)
+        covered, notes = _with_flavors([record.masters, group], target, settings)
     else:
         settings, warnings = _settings_of_group(record, group)
-        covered = [group]
-    if down := [each.name for each in (*seen.masters, *seen.workers) if each.down or each.lost]:
-        raise Refused(
-            f"An upgrade needs every node, and these are not running: {', '.join(down[:10])}. "
-            "Start them, or replace them with a resize that names them in --nodes-to-remove."
-        )
+        covered, notes = [group], []
+    running.refuse_if_down([*seen.masters, *seen.workers], "An upgrade")
     upgraded = [dataclasses.replace(each, settings=settings) for each in covered]
     spec = record.with_groups(*upgraded).as_spec(upgraded[-1], site)
+    # This refuses a store that the cloud lacks, before any login is made for it.
+    backups.destination(spec)
     # Only a create refuses these, so that a cluster that has the flag can still be upgraded.
-    warnings += checks.leader_election_problems(spec.labels, len(seen.masters))
-    masters, workers = membership.running(seen.masters), membership.running(seen.workers)
+    warnings += [*notes, *checks.leader_election_problems(spec.labels, len(seen.masters))]
+    # A server that is about to be replaced needs no upgrade in place, unless its labels change.
+    before = labels.read_all(group.settings.effective_labels)
+    has_same_labels = dataclasses.replace(before, upgrade_strategy="replace") == spec.labels
+    left_out = _to_replace(spec, seen) if has_same_labels else ([], [])
     return Plan(
-        summary=f"upgrade {len(masters)} masters and {len(workers)} workers of {group.name} "
-        f"to Kubernetes {settings.kube_tag}",
+        summary=f"upgrade {len(seen.masters)} masters and {len(seen.workers)} workers of "
+        f"{group.name} to Kubernetes {settings.kube_tag}",
         stack_name=stack_name,
         spec=spec,
-        stages=list(_stages(masters, workers, target.batch_size, spec.labels.node_drain_timeout)),
+        stages=list(_stages(seen, *left_out, target.batch_size, spec.labels.node_drain_timeout)),
         record=Record(record.cluster, {}).with_groups(*upgraded),
         warnings=warnings,
         replaces_bundles=True,
@@ -133,7 +178,32 @@ def plan(record: Record, target: Target, seen: Observed, site: Site, stack_name:
     )
 
 
-def _settings_of_cluster(record: Record, target: Target, newest: str) -> tuple[Settings, list[str]]:
+def _to_replace(spec: ClusterSpec, seen: Observed) -> tuple[list[int], list[int]]:
+    """Return the indexes of the masters and of the workers that get new servers."""
+    if spec.labels.upgrade_strategy != "replace":
+        return [], []
+    return (
+        replace_servers.outdated(seen.master_builds, seen.image, spec.masters.flavor),
+        replace_servers.outdated(seen.worker_builds, seen.image, spec.workers.flavor),
+    )
+
+
+def _with_flavors(
+    groups: list[GroupRecord], target: Target, settings: Settings
+) -> tuple[list[GroupRecord], list[str]]:
+    flavors = rules.changed_flavors(target.old_template, target.new_template)
+    if flavors and settings.effective_labels["upgrade_strategy"] != "replace":
+        return groups, ["A new flavor applies only with the label upgrade_strategy=replace."]
+    return [dataclasses.replace(g, flavor=flavors.get(g.role, g.flavor)) for g in groups], []
+
+
+def _image_of(record: Record, group: GroupRecord) -> str:
+    return (group if group.has_own_image else record.masters).settings.image
+
+
+def _settings_of_cluster(
+    record: Record, target: Target, newest: str, site: Site
+) -> tuple[Settings, list[str]]:
     current, old, new = record.masters.settings, target.old_template, target.new_template
     warnings = [*rules.check_templates(old, new), *template_fields.check(new)]
     given, notes = rules.merged_labels(
@@ -146,8 +216,9 @@ def _settings_of_cluster(record: Record, target: Target, newest: str) -> tuple[S
     parsed = label_parsing.parse_running(
         given, current.effective_labels, target.defaults, current.labels, new["labels"]
     )
-    before, after = labels.read_all(current.effective_labels), parsed.labels
-    warnings += [*notes, *parsed.warnings, *rules.check_api_server(before, after)]
+    before = labels.read_all(current.effective_labels)
+    after, about_healing = healing.if_allowed(parsed.labels, site)
+    warnings += [*notes, *parsed.warnings, *about_healing, *rules.check_api_server(before, after)]
     if after.kube_tag != current.kube_tag:
         releases.refuse_if_retired(after.kube_tag)
         if not has_kube_tag:
@@ -173,7 +244,7 @@ def _settings_of_group(record: Record, group: GroupRecord) -> tuple[Settings, li
     own = group.own_labels | {"kube_tag": masters.kube_tag}
     given = label_parsing.tidy(masters.effective_labels) | own
     parsed = label_parsing.parse_running(given, masters.effective_labels, {}, stored=given)
-    image = current.image if group.has_own_image else masters.image
+    image = _image_of(record, group)
     new = Settings.of(
         current.generation + 1, masters.template, image, masters.labels | own, parsed.labels
     )
@@ -181,26 +252,35 @@ def _settings_of_group(record: Record, group: GroupRecord) -> tuple[Settings, li
 
 
 def _stages(
-    masters: Mapping[str, str], workers: Mapping[str, str], batch_size: int, drain_seconds: int
+    seen: Observed,
+    masters_left_out: Collection[int],
+    workers_left_out: Collection[int],
+    batch_size: int,
+    drain_seconds: int,
 ) -> Iterator[Stage]:
+    masters, workers = membership.running(seen.masters), membership.running(seen.workers)
     first = [
         Job("check_masters", "master", masters, CHECK_MASTER, CHECK_SECONDS),
         Job("check_workers", "worker", workers, CHECK_WORKER, CHECK_SECONDS),
     ]
     yield Stage([job for job in first if job.servers])
-    one_by_one = _batches(masters, 1)
+    one_by_one = _batches(seen.masters, masters_left_out, 1)
     for number, one in enumerate(one_by_one):
         job = Job(f"control_plane_{number}", "master", one, CONTROL_PLANE, STAGE_SECONDS, UNDO[:1])
         yield Stage([dataclasses.replace(job, reports_masters_version=True)])
     # Upgrade a master's kubelet after all control planes, since it may call any API server.
-    for role, batches in (("master", one_by_one), ("worker", _batches(workers, batch_size))):
+    worker_batches = _batches(seen.workers, workers_left_out, batch_size)
+    for role, batches in (("master", one_by_one), ("worker", worker_batches)):
         for number, batch in enumerate(batches):
             seconds = STAGE_SECONDS + drain_seconds
             yield Stage([Job(f"{role}s_{number}", role, batch, NODE, seconds, UNDO)])
     if masters:
-        yield Stage([Job("add_ons", "master", one_by_one[0], ADD_ONS, STAGE_SECONDS)])
+        one = membership.batches(masters, 1)[0]
+        yield Stage([Job("add_ons", "master", one, ADD_ONS, STAGE_SECONDS)])
 
 
-def _batches(servers: Mapping[str, str], size: int) -> list[dict[str, str]]:
-    items = list(servers.items())
-    return [dict(items[start : start + size]) for start in range(0, len(items), size)]
+def _batches(
+    members: Sequence[Member], left_out: Collection[int], size: int
+) -> list[dict[str, str]]:
+    chosen = (each for each in members if each.index not in left_out)
+    return membership.batches(membership.running(chosen), size)

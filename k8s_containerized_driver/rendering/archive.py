@@ -31,3 +31,9 @@ def unpack(packed: str) -> dict[str, str]:
 
 def under(directory: str, files: Files) -> dict[str, str]:
     return {f"{directory}/{name.lstrip('/')}": text for name, text in files.items()}
+
+
+def inside(directory: str, files: Files) -> dict[str, str]:
+    """Undo `under`, and leave out the files of other directories."""
+    prefix = f"{directory}/"
+    return {n.removeprefix(prefix): text for n, text in files.items() if n.startswith(prefix)}

@@ -18,7 +18,12 @@ from k8s_containerized_driver.spec.label_parsing import Parsed
 from k8s_containerized_driver.spec.plan import Plan, Servers, Stage
 from k8s_containerized_driver.spec.record import Record, Settings
 
-SITE = cluster.Site("https://keystone.example/v3", "https://heat.example/v1/{project_id}")
+SITE = cluster.Site(
+    "https://keystone.example/v3",
+    "https://heat.example/v1/{project_id}",
+    magnum_url="https://magnum.example/v1",
+    swift_url="https://swift.example/v1/AUTH_project",
+)
 
 
 def stack(
@@ -51,6 +56,8 @@ def stack(
     logins = cloud_config.Logins(
         login if addons.need_credential(spec.labels) else None,
         login if spec.labels.auto_scaling_enabled else None,
+        login if spec.labels.auto_healing_enabled else None,
+        login if spec.labels.etcd_backup_url else None,
     )
     settings = Settings.of(0, "example", "node", {}, spec.labels)
     servers = Servers(range(workers), with_masters=True)

@@ -94,6 +94,11 @@ class Site:
     has_octavia: bool = True
     # Heat's max_resources_per_stack. -1 means no limit.
     resource_limit: int = RESOURCE_LIMIT
+    # The endpoints that nodes use for healing and for backups, if the catalog has them.
+    magnum_url: str = ""
+    swift_url: str = ""
+    # Whether the operator lets the driver make Keystone users for a cluster.
+    allows_users: bool = True
 
     @property
     def has_soft_affinity(self) -> bool:

@@ -16,7 +16,7 @@ OBSOLETE = (
     *("kube_dashboard_version", "metrics_scraper_tag", "metrics_server_chart_tag"),
 )
 NOT_PROVIDED = (
-    *("auto_healing_*", "calico_*", "csi_snapshotter_tag", "csi_liveness_probe_tag"),
+    *("auto_healing_controller", "calico_*", "csi_snapshotter_tag", "csi_liveness_probe_tag"),
     *("keystone_auth_default_policy", "npd_enabled", "*ingress_controller*", "monitoring_*"),
     *("prometheus_*", "grafana_*", "magnum_auto_healer_tag", "node_problem_detector_tag"),
     *("oidc_required_claim", "octavia_lb_healthcheck"),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import foreign_labels, images, releases, values
+from k8s_containerized_driver.spec import backups, foreign_labels, images, releases, values
 from k8s_containerized_driver.spec.labels import DECLARED, Labels
 from k8s_containerized_driver.spec.options import checks
 
@@ -110,6 +110,7 @@ def parse(
         if name not in in_use:
             raise Refused(f"{subject} {problem}.")
         warnings.append(f"{subject} {problem}. It is accepted only because the cluster has it.")
+    backups.check(labels)
     # This refuses bad image pins now, before anything is made.
     images.every(labels)
     if not releases.of(labels.kube_tag).booted:

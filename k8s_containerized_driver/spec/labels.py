@@ -101,14 +101,38 @@ class Labels:
         "Seconds to wait for a node to drain. After that, a resize removes the node anyway, "
         "and an upgrade stops.",
     )
+    upgrade_strategy: str = _label(
+        kinds.choice("in_place", "replace"),
+        "in_place",
+        "With replace, an upgrade also replaces each server whose image or flavor is not the "
+        "template's.",
+    )
+    auto_healing_enabled: bool = _switch(
+        "Replace a worker that stays NotReady, if the operator allows it. The masters get the "
+        "login of a user that is a member of the project."
+    )
+    auto_healing_delay: int = _label(
+        kinds.integer(30, 86400), 300, "Seconds that a worker is NotReady before it is replaced."
+    )
     etcd_snapshot_hours: int = _label(
         kinds.integer(0, 720), 6, "Hours between etcd snapshots on each master. 0 disables them."
     )
     etcd_snapshot_count: int = _label(
         kinds.integer(1, 1000),
         8,
-        "How many scheduled snapshots a master keeps. It keeps as many pre-upgrade snapshots.",
+        "How many scheduled snapshots a master keeps. It keeps as many pre-upgrade snapshots, "
+        "and object storage keeps as many backups.",
     )
+    etcd_backup_url: str | None = _label(
+        kinds.BACKUP_URL,
+        None,
+        "Send encrypted etcd snapshots to https://HOST/BUCKET/PATH in S3, or to "
+        "swift://CONTAINER/PATH in the project's Swift. The path is optional.",
+    )
+    etcd_backup_s3_access_key: str | None = _label(
+        kinds.WORD, None, "The S3 access key. Its secret key comes from your Keystone credentials."
+    )
+    etcd_backup_s3_region: str = _label(kinds.WORD, "us-east-1", "The S3 bucket's region.")
 
     fixed_subnet_cidr: IPv4Network = _label(
         kinds.CIDR,

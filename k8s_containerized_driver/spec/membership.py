@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver.errors import Refused
@@ -24,6 +24,14 @@ class Member:
     # Nova does not show the server as running.
     down: bool = False
     joining: bool = False
+
+
+@dataclass(frozen=True)
+class Build:
+    """What a server was made from: the ID of an image, and the name or ID of a flavor."""
+
+    image: str
+    flavor: str
 
 
 def resolve(entries: Sequence[str], members: Sequence[Member]) -> set[str]:
@@ -59,6 +67,11 @@ def choose(
 def running(members: Iterable[Member]) -> dict[str, str]:
     """Return the server ID of each running member, by the member's name."""
     return {each.name: each.server for each in members if each.server and not each.down}
+
+
+def batches(servers: Mapping[str, str], size: int) -> list[dict[str, str]]:
+    items = list(servers.items())
+    return [dict(items[start : start + size]) for start in range(0, len(items), size)]
 
 
 def _by_alias(members: Sequence[Member]) -> dict[str, str]:

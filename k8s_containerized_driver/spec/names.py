@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from datetime import datetime
 
 SLUG_LENGTH = 20
 # A stack of jobs is named after the cluster's stack, with one of these and a time.
 UPGRADE, CREDENTIAL, MASTERS = ".upgrade-", ".credential-", ".masters-"
+ROTATION, KEYS = ".rotation-", ".keys-"
 
 
 def unique(name: str, uuid: str) -> str:
@@ -18,6 +20,10 @@ def of_group(cluster_name: str, cluster_uuid: str, name: str, uuid: str) -> str:
     """Return the name prefix of a node group that has its own stack."""
     cluster = f"{_slug(cluster_name, 12)}-{cluster_uuid[:8]}"
     return f"{cluster}-{_slug(name, 10)}-{uuid[:4]}".lower()
+
+
+def of_jobs(prefix: str, kind: str, now: datetime) -> str:
+    return f"{prefix}{kind}{now:%Y%m%d-%H%M%S}"
 
 
 def _slug(name: str, length: int) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from k8s_containerized_driver.spec.cluster import ClusterSpec
@@ -77,6 +77,11 @@ class Masters:
     # Whether this is a resize's last update, which deletes the floating IPs that it has unbound.
     is_final: bool = False
 
+    @property
+    def recovers(self) -> bool:
+        """Whether the one new master starts from a backup, because no other is left."""
+        return not self.kept
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -93,10 +98,12 @@ class Plan:
     replaces_bundles: bool = False
     # The version that jobs are told if no job of the plan reports one.
     masters_version: str = ""
-    # If set, the masters get new cloud logins with this name.
+    # If set, the masters get new cloud logins with this name, one for each of `login_uses`.
     login_name: str = ""
-    # Whether the masters get the cloud logins of the last rotation again.
-    resends_rotated_logins: bool = False
+    login_uses: Collection[str] = ()
+    # More files and settings for the jobs' bundle. Every node with a job can read them.
+    files: Mapping[str, str] = field(repr=False, default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def masters(self) -> Masters | None:

@@ -74,7 +74,7 @@ class GroupRecord:
     has_own_image: bool = False
     # The masters' indexes, once a resize has changed them. Workers are listed in their template.
     members: list[int] = field(default_factory=list)
-    # The indexes of the members that an unfinished resize of the masters is to remove.
+    # The indexes of the members that an unfinished resize or replacement is to remove.
     leaving: list[int] = field(default_factory=list)
     # Whether a resize of the masters has begun to change the cluster, and is unfinished.
     is_resizing: bool = False
@@ -189,7 +189,9 @@ class Record:
         for new in (each for upgrade in upgrades for each in upgrade.groups.values()):
             old = groups.get(new.uuid)
             if old and new.settings.generation > old.settings.generation:
-                groups[new.uuid] = dataclasses.replace(old, settings=new.settings)
+                groups[new.uuid] = dataclasses.replace(
+                    old, settings=new.settings, flavor=new.flavor
+                )
         return Record(self.cluster, groups)
 
     def stack_name(self, group: GroupRecord) -> str:

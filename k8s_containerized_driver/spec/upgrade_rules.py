@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.spec import node_ports, releases
+from k8s_containerized_driver.spec import healing, node_ports, releases
 from k8s_containerized_driver.spec.label_parsing import parse_value, tidy
 from k8s_containerized_driver.spec.labels import DECLARED, Labels, spell
 from k8s_containerized_driver.spec.options import checks, flags
@@ -23,9 +23,14 @@ FIXED_FIELDS = (
     *("master_lb_enabled", "floating_ip_enabled"),
 )
 # Only a create reads these fields, so an upgrade ignores a change with a warning.
-UNAPPLIED_FIELDS = ("dns_nameserver", "flavor_id", "master_flavor_id", "keypair_id")
+UNAPPLIED_FIELDS = ("dns_nameserver", "keypair_id")
+# The field for the flavor of each default node group. It applies if servers are replaced.
+FLAVOR_FIELDS = {"master": "master_flavor_id", "worker": "flavor_id"}
 # A cluster keeps these if the new template only leaves them out.
-PROTECTIVE = ("container_infra_prefix", "image_digests", "admission_control_list", "selinux_mode")
+PROTECTIVE = (
+    *("container_infra_prefix", "image_digests", "admission_control_list", "selinux_mode"),
+    *("etcd_backup_url", "etcd_backup_s3_access_key", "etcd_backup_s3_region"),
+)
 
 
 def merged_labels(
@@ -54,6 +59,7 @@ def merged_labels(
         name: has.effective_labels[name]
         for name in PROTECTIVE
         if has.effective_labels.get(name) and name not in found.keys() | emptied.keys()
+        if has.effective_labels[name] != DECLARED[name].default
         if name in has.labels or name not in defaults
     }
     warnings = [
@@ -63,7 +69,8 @@ def merged_labels(
     ]
     if dropped := sorted(has.labels.keys() - found.keys() - kept.keys() - {"kube_tag"}):
         warnings.append(f"The new template removes these labels: {', '.join(dropped)}.")
-    return found | kept, warnings
+    found, notes = healing.asked_by_upgrade(found | kept, old, new)
+    return found, warnings + notes
 
 
 def check_templates(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[str, ...]:
@@ -79,6 +86,12 @@ def check_templates(old: Mapping[str, object], new: Mapping[str, object]) -> tup
         raise Refused(f"The new template changes what a running cluster cannot: {differences}.")
     unapplied = ", ".join(changed(UNAPPLIED_FIELDS))
     return (f"An upgrade does not apply the template's {unapplied}.",) if unapplied else ()
+
+
+def changed_flavors(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, str]:
+    """Return the new flavors by role. A cluster keeps its own flavor while the templates agree."""
+    fields = FLAVOR_FIELDS.items()
+    return {role: str(new[n]) for role, n in fields if new.get(n) and new[n] != old.get(n)}
 
 
 def _other_driver(template: Mapping[str, object]) -> bool:

@@ -168,6 +168,14 @@ def _https_url(text: str) -> str:
     return f"https{match[1]}"
 
 
+def _backup_url(text: str) -> str:
+    store = rf"(?i:https?://{HOST_AND_PORT}/|swift://)"
+    part = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}"
+    expected = "https://HOST/BUCKET for S3 or swift://CONTAINER, with an optional path and no login"
+    match = _matching(rf"(?a)(?P<store>{store})(?P<path>{part}(/{part}){{0,8}})/?", text, expected)
+    return match["store"].lower() + match["path"]
+
+
 def _commas(items: tuple[object, ...]) -> str:
     return ",".join(map(str, items))
 
@@ -186,3 +194,4 @@ NAME = Kind("name", _name)
 WORD = Kind("word", _word)
 PROVIDER = Kind("name", _provider)
 HTTPS_URL = Kind("https URL", _https_url)
+BACKUP_URL = Kind("URL", _backup_url)

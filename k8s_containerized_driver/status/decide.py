@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.spec.record import GroupRecord
+from k8s_containerized_driver.status import remedies
 from k8s_containerized_driver.status.failures import listed
 from k8s_containerized_driver.status.observation import GroupSeen, Observation, StackSeen
 
@@ -60,7 +60,7 @@ def _of_group(seen: Observation, group: GroupSeen) -> Status:
     unchanged = Status(action, state, group.reason)
     if action != "CREATE" or (stack and stack.action != "CREATE"):
         action = "UPDATE"
-    for each in (group.upgrade, stack):
+    for each in (group.upgrade, group.rotation, stack):
         if each and each.state == "IN_PROGRESS":
             return Status(action, "IN_PROGRESS", each.reason or _progress(seen, group))
     if seen.pending(group.uuid):
@@ -89,11 +89,13 @@ def _of_group(seen: Observation, group: GroupSeen) -> Status:
     if stack.state == "FAILED" and not any(stack.reason in each for each in failures):
         failures.append(stack.reason)
     if group.record.is_resizing:
-        failures.append(unfinished_resize(seen.cluster_uuid, group.record))
+        failures.append(remedies.finish_resize(seen.cluster_uuid, group.record))
     if group.upgrade and group.upgrade.state == "FAILED":
-        failures.append(
-            f"The upgrade stopped. {group.upgrade.reason} {_upgrade_again(seen, group)}"
-        )
+        workers = _default_workers(seen) if group.is_default else group.record
+        again = remedies.upgrade_again(seen.cluster_uuid, workers, group.upgrade_template)
+        failures.append(f"The upgrade stopped. {group.upgrade.reason} {again}")
+    if group.rotation:
+        failures.append(f"The rotation stopped. {group.rotation.reason}")
     if group.missing:
         failures.append(
             f"Nova no longer has the server of {listed(group.missing)}. "
@@ -102,28 +104,9 @@ def _of_group(seen: Observation, group: GroupSeen) -> Status:
     return Status(action, "FAILED", _joined(failures)) if failures else Status(action, "COMPLETE")
 
 
-def unfinished_resize(cluster_uuid: str, masters: GroupRecord) -> str:
-    command = _resize_command(cluster_uuid, masters)
-    return f"A resize of the masters is unfinished. Finish it with `{command}`."
-
-
-def _upgrade_again(seen: Observation, group: GroupSeen) -> str:
-    """Magnum refuses to upgrade a cluster that is UPDATE_FAILED, before it calls the driver."""
-    records = (each.record for each in seen.groups if each.record and each.record.role != "master")
-    workers = next(
-        r for r in records if (r.is_default if group.is_default else r.uuid == group.uuid)
-    )
-    option = "" if group.is_default else f"--nodegroup {shlex.quote(group.name)} "
-    return (
-        f"To try again, run `{_resize_command(seen.cluster_uuid, workers)}`, and when that is "
-        f"complete, `openstack coe cluster upgrade {option}{seen.cluster_uuid} "
-        f"{group.upgrade_template}`."
-    )
-
-
-def _resize_command(cluster_uuid: str, group: GroupRecord) -> str:
-    name = shlex.quote(group.name)
-    return f"openstack coe cluster resize --nodegroup {name} {cluster_uuid} {group.count}"
+def _default_workers(seen: Observation) -> GroupRecord:
+    records = (each.record for each in seen.groups if each.record and each.is_default)
+    return next(each for each in records if each.role != "master")
 
 
 def _progress(seen: Observation, group: GroupSeen) -> str | None:
@@ -154,6 +137,8 @@ def _of_cluster(seen: Observation, groups: Mapping[str, Status]) -> Status:
         for each in seen.groups
         if groups[each.uuid].state == "FAILED"
     ]
+    if seen.has_unfinished_rotation and seen.main:
+        warnings.append(remedies.rotate_again(seen.cluster_uuid, _default_workers(seen)))
     reason = _joined([*failures[:MAX_FAILURES_SHOWN], *warnings])
     return Status(action, "FAILED" if failures else "COMPLETE", reason)
 
@@ -202,7 +187,7 @@ def _failed(seen: Observation, cluster: Status) -> Decision:
 def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:
     """Describe the requests that failed. A stack reports a request whose only plan it has."""
     return [
-        f"The {each.summary} failed. {each.failure or STOPPED}"
+        f"The {each.summary} failed. {each.failure or STOPPED} {each.remedy}".rstrip()
         if each.action == "UPDATE"
         else each.failure or STOPPED
         for each in requests

@@ -1,9 +1,10 @@
-"""A cluster's health_status, with a reason for the API, etcd, the certificates and each node."""
+"""A cluster's health_status, with a reason for each part: the API, etcd, each node and so on."""
 
 from __future__ import annotations
 
 import contextlib
 import datetime
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,13 @@ from k8s_containerized_driver.status import report
 
 # Each node's upkeep timer writes this annotation.
 EXPIRY = "k8s-containerized/certificates-expire"
+# Each master's etcd-backup writes this annotation, if the cluster has backups.
+BACKUP = "k8s-containerized/backup"
+MASTER_LABEL = "node-role.kubernetes.io/control-plane"
+# The masters' heal-workers writes this ConfigMap, if the cluster has healing.
+HEALING = "/api/v1/namespaces/kube-system/configmaps"
+HEALING += "?fieldSelector=metadata.name%3Dk8s-containerized-healing"
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%z"
 # Nodes renew much earlier. This close to expiry, renewal has failed or the certificate is Magnum's.
 WARNING = datetime.timedelta(days=30)
 # An API server keeps its address here for as long as it can write to its etcd.
@@ -84,6 +92,8 @@ class Monitor:
             ),
             Finding("etcd", "ok" if serving >= wanted else f"has quorum; {serving_text}", True),
             certificates(nodes, ends),
+            *backups(nodes),
+            *_healing(api),
             *of_nodes(nodes, {group.name: group.node_count for group in settled}),
         ]
 
@@ -135,7 +145,7 @@ def certificates(nodes: Sequence[Document], others: Mapping[str, datetime.dateti
         with contextlib.suppress(KeyError, ValueError):
             text = metadata["annotations"][EXPIRY]
             ends[f"a certificate on {metadata['name']}"] = datetime.datetime.strptime(
-                text, "%Y-%m-%dT%H:%M:%S%z"
+                text, TIME_FORMAT
             )
     whose, end = min(ends.items(), key=lambda item: item[1])
     return Finding(
@@ -143,6 +153,28 @@ def certificates(nodes: Sequence[Document], others: Mapping[str, datetime.dateti
         f"earliest expiry: {whose}, at {end:%Y-%m-%d %H:%M} UTC",
         end > clock.now() + WARNING,
     )
+
+
+def backups(nodes: Sequence[Document]) -> Iterator[Finding]:
+    """Yield the report of the master that knows of the newest backup. One master is enough."""
+    reports = []
+    for metadata in (node["metadata"] for node in nodes):
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            said = json.loads(metadata["annotations"][BACKUP])
+            due = datetime.datetime.strptime(said["overdue_at"], TIME_FORMAT)
+            if MASTER_LABEL in metadata["labels"]:
+                reports.append((str(said["last"] or ""), due, str(said["error"])))
+    if reports:
+        last, due, error = max(reports)
+        text = f"the last was at {last}." if last else "there is none yet."
+        is_overdue = due < clock.now()
+        text = f"{'overdue: ' if is_overdue else ''}{text} {error}"
+        yield Finding("backup", reasons.tidy(text), not is_overdue)
+
+
+def _healing(api: KubernetesApi) -> Iterator[Finding]:
+    for each in api.document(HEALING)["items"]:
+        yield Finding("healing", reasons.tidy(each.get("data", {}).get("status", "")), True)
 
 
 def earliest_expiry(reason: Mapping[str, str]) -> str | None:

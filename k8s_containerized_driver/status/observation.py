@@ -40,6 +40,8 @@ class GroupSeen:
     upgrade: StackSeen | None = None
     # The UUID of that upgrade's cluster template.
     upgrade_template: str = ""
+    # For the masters: a rotation of the CAs that runs, or whose failure is the latest result.
+    rotation: StackSeen | None = None
     record: GroupRecord | None = None
 
     # From the stack's outputs and from Nova. `addresses` is None if those were not read.
@@ -62,6 +64,7 @@ class Observation:
     # Whether some row changed so recently that a request may be on its way to the queue.
     is_recent: bool = False
     main: StackSeen | None = None
+    has_unfinished_rotation: bool = False
     # During a delete: all the stacks that are left.
     stacks: Sequence[StackSeen] = ()
     # Whether Heat does not show some stack whose ID Magnum has, not even as deleted.

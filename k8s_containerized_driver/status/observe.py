@@ -91,10 +91,14 @@ def _for_delete(heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation) -> 
 def _for_groups(heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation) -> Observation:
     of_groups = filter(None, (stacks.of_group(each.uuid) for each in seen.groups))
     upgrades = (each for each in stacks.of_kind(names.UPGRADE) if each.action != "DELETE")
-    is_busy = bool(seen.pending()) or not all(each.has_ended for each in (*of_groups, *upgrades))
+    at_work = (*of_groups, *upgrades, *stacks.of_kind(names.ROTATION)[-1:])
+    is_busy = bool(seen.pending()) or not all(each.has_ended for each in at_work)
     groups = [_of_group(heat, cloud, stacks, seen, each, is_busy) for each in seen.groups]
     return dataclasses.replace(
-        seen, groups=groups, main=_summary(stacks.main) if stacks.main else None
+        seen,
+        groups=groups,
+        main=_summary(stacks.main) if stacks.main else None,
+        has_unfinished_rotation=bool(stacks.unfinished_rotation),
     )
 
 
@@ -121,6 +125,7 @@ def _of_group(
         stack=_summary(own),
         upgrade=_summary(upgrade) if upgrade else None,
         upgrade_template=latest.record.groups[group.uuid].settings.template if latest else "",
+        rotation=_rotation(heat, stacks, seen.queue) if is_master else None,
         record=record,
     )
     if upgrade and not upgrade.has_ended:
@@ -150,6 +155,15 @@ def _of_group(
         api_address=outputs.get("api_address"),
         masters_versions=list(filter(None, versions)) if is_master else [],
     )
+
+
+def _rotation(heat: Heat, stacks: Stacks, queue: Queue) -> StackSeen | None:
+    if not (stack := stacks.unfinished_rotation):
+        return None
+    if not stack.has_ended:
+        return _summary(stack, progress.of_rotation(heat, stack))
+    # A later request clears the failure, or Magnum would never take another rotation.
+    return _result(heat, stack) if any(map(queue.get, stack.revisions.values())) else None
 
 
 def _missing(cloud: Cloud, stack: StackState, members: Sequence[nodes.Node]) -> list[str]:

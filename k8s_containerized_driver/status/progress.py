@@ -1,4 +1,4 @@
-"""How far a create or an upgrade has come. Each poll reads only the new events."""
+"""How far a create, an upgrade or a rotation has come. Each poll reads only the new events."""
 
 from __future__ import annotations
 
@@ -65,6 +65,17 @@ def of_create(heat: Heat, stack: StackState, workers: int) -> str:
 
 
 def of_upgrade(heat: Heat, stack: StackState) -> str:
+    deployments, stages = _of_jobs(heat, stack)
+    nodes = [status for job, status in deployments if NODE_JOB.fullmatch(job)]
+    return f"Upgrading: {nodes.count(DONE)} of {len(nodes)} nodes and {stages}"
+
+
+def of_rotation(heat: Heat, stack: StackState) -> str:
+    return f"Rotating the CAs: {_of_jobs(heat, stack)[1]}"
+
+
+def _of_jobs(heat: Heat, stack: StackState) -> tuple[list[tuple[str, str | None]], str]:
+    """Return the name and status of each deployment's job, and the stages' progress in words."""
     seen = _seen(stack.id)
     if seen.types is None:
         # Heat keeps only so many events, and it lists only the resources that it has stored so far.
@@ -73,14 +84,11 @@ def of_upgrade(heat: Heat, stack: StackState) -> str:
     statuses = seen.refresh(heat, stack.path)
     parts = (name.partition(jobs.ON) for name in sorted(seen.types))
     deployments = [(job, node) for job, _, node in parts if node]
-    nodes = [statuses.get(job) for job, _ in deployments if NODE_JOB.fullmatch(job)]
     stages = [statuses.get(job) for job, kind in seen.types.items() if kind == failures.WAIT]
     awaited = [node for job, node in deployments if statuses.get(job) == BUSY]
     at_work = f" In progress: {failures.listed(awaited)}." if awaited else ""
-    return (
-        f"Upgrading: {nodes.count(DONE)} of {len(nodes)} nodes and "
-        f"{stages.count(DONE)} of {len(stages)} stages are done.{at_work}"
-    )
+    done = f"{stages.count(DONE)} of {len(stages)} stages are done.{at_work}"
+    return [(job, statuses.get(job)) for job, _ in deployments], done
 
 
 def _minions_path(heat: Heat, stack: StackState) -> str | None:

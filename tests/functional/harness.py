@@ -216,8 +216,8 @@ class Cluster:
 
         return eventually("the cluster to settle", settled, seconds)
 
-    def expect(self, status):
-        found = self.settle()
+    def expect(self, status, seconds=600):
+        found = self.settle(seconds)
         assert found["status"] == status, f"{found['status']}: {found['status_reason']}"
         return found
 

@@ -235,10 +235,14 @@ class Cluster(ExportsChecks, HostChecks, OperatorChecks, WorkerChecks, h.LabTest
         h.eventually("kubelet", lambda: "kubelet" in h.on(self.worker, "runc list --quiet"))
 
     def test_80_a_refused_ca_rotation_leaves_the_kubeconfig_working(self):
+        worker, secrets = self.cluster.workers[0], h.cloud("secrets")
+        h.power(worker, "off")
         done = h.attempt("openstack", "coe", "ca", "rotate", self.cluster.uuid)
-        self.assertIn("cannot rotate a cluster's CAs", done.stderr)
+        h.power(worker, "on")
+        self.assertIn(f"these are not running: {worker}", done.stderr)
+        self.assertEqual(len(secrets), len(h.cloud("secrets")))
         self.cluster.fetch_kubeconfig()
-        self.assertEqual(3, len(self.cluster.ready_nodes()))
+        h.eventually("every node", lambda: len(self.cluster.ready_nodes()) == 3)
 
     def test_81_no_secret_is_in_magnums_debug_log(self):
         log = h.magnum_log()

@@ -56,6 +56,7 @@ class FirstRelease(h.LabTest):
         shown = json.loads(h.run("k8s-containerized", "settings", self.cluster.uuid))
         self.assertEqual("60", shown["more"]["labels"]["node_drain_timeout"])
         self.assertNotEqual("first", shown["more"]["labels"]["flannel_tag"])
+        self.assertEqual("false", shown["default-master"]["labels"]["auto_healing_enabled"])
 
     def test_3_its_old_snapshot_is_restored(self):
         h.on(self.master, f"etcd-restore {self.snapshot}")

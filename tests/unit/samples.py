@@ -52,6 +52,7 @@ def network(**changes):
 
 
 def site(**changes):
+    changes = {"magnum_url": "http://127.0.0.1:9/v1"} | changes
     return cluster.Site("http://127.0.0.1:9/v3", "http://127.0.0.1:9/v1/{project_id}", **changes)
 
 

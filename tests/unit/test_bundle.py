@@ -38,7 +38,8 @@ class Gathering(base.BaseTestCase):
         self.assertLessEqual({"agent", "upkeep", "register-again", "system-container"}, worker)
         self.assertEqual(
             {"approve-kubelets", "issue-certificates", "follow-restores", "mount-etcd-volume"}
-            | {"etcd-rejoin", "etcd-restore", "etcd-snapshot", "etcdctl", "kubectl"},
+            | {"etcd-rejoin", "etcd-restore", "etcd-snapshot", "etcdctl", "kubectl"}
+            | {"etcd-backup", "heal-workers"},
             commands(bundle.scripts((), roles.MASTER)) - worker,
         )
 

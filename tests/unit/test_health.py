@@ -1,4 +1,5 @@
 import datetime
+import json
 import socket
 from unittest import mock
 
@@ -34,6 +35,21 @@ class Health(base.BaseTestCase):
         calm, alarmed = health.certificates(nodes[:2], others), health.certificates(nodes, others)
         self.assertEqual((True, False), (calm.good, alarmed.good))
         self.assertIn(f"a certificate on c, at {soon[:10]}", alarmed.text)
+
+    def test_the_newest_backup_of_any_master_counts_and_no_workers_word_does(self):
+        def reporting(hours_ago, error="", label=health.MASTER_LABEL):
+            last, due = (now() + datetime.timedelta(hours=h - hours_ago) for h in (0, 7))
+            said = {"last": f"{last:%FT%TZ}", "overdue_at": f"{due:%FT%TZ}", "error": error}
+            found = node("n", **{health.BACKUP: json.dumps(said)})
+            found["metadata"]["labels"][label] = ""
+            return found
+
+        late, worker = reporting(8, "The bucket is gone."), reporting(0, label="worker")
+        (overdue,) = health.backups([late, worker, node("n", **{health.BACKUP: "[]"})])
+        self.assertRegex(overdue.text, "^overdue: the last was at .* The bucket is gone.$")
+        (fresh,) = health.backups([late, reporting(1)])
+        self.assertEqual((False, True), (overdue.good, fresh.good))
+        self.assertEqual([], list(health.backups([node("n")])))
 
     @mock.patch.object(kubernetes_api, "TIMEOUT_SECONDS", 0.1)
     def test_an_api_that_takes_the_call_and_never_answers_is_unreachable(self):

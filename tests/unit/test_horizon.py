@@ -129,9 +129,10 @@ class ClusterForm(WithOptions):
         found = described(template(), labels=typed).labels
         self.assertEqual(typed, {name: getattr(found, name) for name in typed})
 
-    def test_a_ticked_box_for_auto_healing_is_warned_about(self):
+    def test_a_ticked_box_for_auto_healing_is_warned_about_if_the_operator_allows_no_user(self):
         spec = described(template(), labels={"auto_healing_enabled": True})
-        self.assertIn("auto_healing_enabled", " ".join(spec.warnings))
+        self.assertIn("autoscaler_domain", " ".join(spec.warnings))
+        self.assertFalse(spec.labels.auto_healing_enabled)
 
 
 class TemplateForm(WithOptions):

@@ -166,7 +166,7 @@ class Sources(base.BaseTestCase):
         self.assertIn("(use etcd_volume_size)", parse("etcd_blockdevice_size=9").warnings[0])
 
     def test_turning_off_what_the_driver_lacks_needs_no_warning(self):
-        for name in ("auto_healing_enabled", "monitoring_enabled", "tiller_enabled", "use_podman"):
+        for name in ("npd_enabled", "monitoring_enabled", "tiller_enabled", "use_podman"):
             for text in ("False", " no", "0"):
                 self.assertEqual((), parse(f"{name}={text}").warnings)
             self.assertIn(name, parse(f"{name}=True").warnings[0])

@@ -14,6 +14,7 @@ from k8s_containerized_driver import conf, driver
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.operations.support import running
 from k8s_containerized_driver.spec import template_fields
 from tests.unit import samples
 from tests.unit.fake_database import FakeDatabase
@@ -70,7 +71,7 @@ class AWaitingClient(WithOptions):
         cluster.nodegroups = [group]
         self.useFixture(FakeDatabase(cluster))
         self.useFixture(fixtures.FakeLogger())
-        self.useFixture(fixtures.MockPatchObject(magnum_api, "session", side_effect=error))
+        self.useFixture(fixtures.MockPatchObject(running, "wait_for_turn", side_effect=error))
         arguments = (mock.Mock(), cluster, mock.Mock(), 1, group)
         upgrade = driver.Driver().upgrade_cluster
         said = str(self.assertRaises(exception.NotSupported, upgrade, *arguments))

@@ -94,7 +94,11 @@ class NodeGroup(base.BaseTestCase):
 class Credential(base.BaseTestCase):
     def plan(self, masters):
         return rotate_credential.plan(
-            samples.spec(CINDER, masters=3), masters, "login", samples.NOW
+            samples.spec(CINDER, masters=3),
+            masters,
+            ["add-ons"],
+            {"credential/kept": "earlier"},
+            samples.NOW,
         )
 
     def test_it_waits_for_a_master_that_is_off_and_not_for_one_that_is_deleted(self):
@@ -108,3 +112,4 @@ class Credential(base.BaseTestCase):
         self.assertIn("the-secret", "".join(samples.unpack(stack.files["job.bundle"]).values()))
         self.assertNotIn("the-secret", stack.template + str(stack.parameters))
         self.assertEqual("user", stack.parameters["owner"])
+        self.assertEqual("earlier", samples.unpack(stack.files["job.bundle"])["credential/kept"])

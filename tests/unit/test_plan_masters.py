@@ -10,7 +10,6 @@ from oslotest import base
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import resize_masters
 from k8s_containerized_driver.operations.support import master_plans
-from k8s_containerized_driver.rendering import archive
 from k8s_containerized_driver.spec.membership import Member
 from tests.unit import planning, samples
 
@@ -76,7 +75,10 @@ class Cluster:
 
     def resize(self, count, *named, after_each=lambda: None, stop_after=None):
         sequence = resize_masters.steps(self.observed(), count, set(map(name, named)))
-        for planner, goal in sequence[:stop_after]:
+        self.carry_out(sequence[:stop_after], after_each)
+
+    def carry_out(self, sequence, after_each=lambda: None):
+        for planner, goal in sequence:
             plan = planner(self.observed(), goal)
             self.plans.append(plan)
             if plan.record:
@@ -145,12 +147,14 @@ class Steps(base.BaseTestCase):
     def test_what_cannot_work_is_refused_before_the_first_step(self):
         off, dead, fixed = Cluster(masters=3), Cluster(), Cluster(masters=3, **FIXED_ADDRESS)
         off.down = {2}
-        dead.lost = dead.down = {0}
+        stopped = Cluster()
+        dead.lost = dead.down = stopped.down = {0}
         for cluster, request, cause in (
             (Cluster(), [4], "odd number"),
             (Cluster(), [9], "from 1 to 7"),
             (off, [5], f"not running: {name(2)}"),
-            (dead, [1], "No master is running"),
+            (dead, [1], "no etcd_backup_url"),
+            (stopped, [1], "first delete the servers of all masters"),
             (fixed, [1, 0], "fixed address"),
             (Cluster(**FIXED_ADDRESS), [1, 0], "fixed address"),
         ):
@@ -177,17 +181,6 @@ class Jobs(base.BaseTestCase):
         cluster.down = {1}
         first = master_plans.retire(cluster.observed(), master_plans.Goal(1, [0], [1, 2])).jobs[0]
         self.assertEqual(("sync", [0, 2]), (first.name, first.settings["group"]["members"]))
-
-    def test_the_rotated_logins_are_in_a_stack_that_has_no_job_for_a_worker(self):
-        seen = Cluster().observed(rotated_at=7)
-        rotation = {"job.bundle": archive.pack({"credential/etc/login": "secret", "old": ""})}
-        found = []
-        for planner, goal in resize_masters.steps(seen, 1, [])[:-1]:
-            stack = planning.rendered(planner(seen, goal), rotation_files=rotation)
-            files = samples.unpack(stack.files["job.bundle"])
-            self.assertNotIn("old", files)
-            found.append((files.get("credential/etc/login"), "-node-" in stack.template))
-        self.assertEqual([("secret", False), (None, True)], found)
 
 
 class Stack(base.BaseTestCase):
@@ -260,3 +253,41 @@ class Stack(base.BaseTestCase):
                     self.assertIn(each["properties"]["port_id"]["get_resource"], ports)
             pool = [each for each in resources if each.startswith("api_member_")]
             self.assertEqual(count * cluster.record.cluster.load_balancer, len(pool))
+
+
+class Recovery(base.BaseTestCase):
+    def without_masters(self, labels=None, **changes):
+        backups = {"etcd_backup_url": "https://s3.example/b", "etcd_backup_s3_access_key": "key"}
+        cluster = Cluster(backups | (labels or {}), masters=3, **changes)
+        cluster.resize(3, 0)
+        cluster.lost = cluster.down = {1, 2, 3}
+        return cluster
+
+    def boot_steps(self, cluster, index):
+        stem = cluster.resources[f"kube_master_{index}"]["type"].removesuffix(".yaml")
+        return samples.unpack(cluster.stack.files[f"{stem}.bundle"])["steps"].split()
+
+    def test_one_master_restores_the_backup_on_an_old_port_and_the_others_join_it(self):
+        for labels, changes in SHAPES:
+            cluster = self.without_masters(labels, **changes)
+            port = cluster.port_of(cluster.observed().api_master or 1)
+            api_address = cluster.resources.get("master_floating_ip_0")
+            cluster.resize(3)
+            self.assertEqual(
+                ([4, 5, 6], port), (cluster.record.masters.members, cluster.port_of(4))
+            )
+            self.assertIn("restore-backup", self.boot_steps(cluster, 4))
+            self.assertIn("join-etcd", self.boot_steps(cluster, 5))
+            self.assertLessEqual(set(references(cluster.resources)), set(cluster.resources))
+            if api_address and port == "master_port_1" and not changes.get("load_balancer"):
+                bound = [
+                    name
+                    for name, each in cluster.resources.items()
+                    if each["properties"].get("port_id") == {"get_resource": port}
+                ]
+                self.assertEqual(["master_floating_ip_0"], bound)
+
+    def test_volumes_that_may_have_newer_data_are_deleted_only_if_their_masters_are_named(self):
+        cluster = self.without_masters({"etcd_volume_size": "2"})
+        self.assertIn("newer data", str(self.assertRaises(Refused, cluster.steps, 1)))
+        self.assertEqual(["change_servers 4"], cluster.steps(1, 1, 2, 3)[:-2])

@@ -73,9 +73,24 @@ class Labels(base.BaseTestCase):
         self.assertEqual("10.100.0.0/16", str(found.flannel_network_cidr))
 
     def test_a_label_that_was_ignored_is_not_warned_about_or_applied_later(self):
-        has = OLD | {"auto_healing_enabled": "true"}
+        has = OLD | {"npd_enabled": "true"}
         found = plan(record(has), has, has | NEW)
         self.assertEqual((NEW, []), (found.record.masters.settings.labels, found.warnings))
+
+    def test_healing_that_was_ignored_starts_only_when_a_template_asks_for_it(self):
+        healing = NEW | {"auto_healing_enabled": "true"}
+        copied = plan(record(NEW), healing, healing)
+        self.assertFalse(copied.spec.labels.auto_healing_enabled)
+        self.assertIn("also sets auto_healing_delay", *copied.warnings)
+        for old, new in ((NEW, healing), (healing, healing | {"auto_healing_delay": "300"})):
+            found = plan(record(NEW), old, new)
+            self.assertEqual((True, []), (found.spec.labels.auto_healing_enabled, found.warnings))
+
+    def test_backups_stay_until_a_template_empties_their_url(self):
+        has = NEW | {"etcd_backup_url": "https://s3.example/b", "etcd_backup_s3_access_key": "key"}
+        self.assertEqual(has, plan(record(has), has, NEW).record.masters.settings.labels)
+        emptied = plan(record(has), has, NEW | {"etcd_backup_url": ""})
+        self.assertIsNone(emptied.spec.labels.etcd_backup_url)
 
     def test_it_needs_every_node_and_cannot_go_below_a_master(self):
         for seen, words in (
@@ -165,9 +180,9 @@ class Rules(base.BaseTestCase):
         self.assertIn("past", self.refusal(rules.check_group, "g", "v1.34.4", "v1.34.3"))
 
     def test_templates_may_differ_only_in_what_can_change(self):
-        old = {"fixed_network": None, "driver": None, "flavor_id": "a", "image_id": "a"}
-        new = {"fixed_network": "", "driver": "k8s_containerized_v1", "flavor_id": "b"}
-        self.assertIn("flavor_id", *rules.check_templates(old, new))
+        old = {"fixed_network": None, "driver": None, "keypair_id": "a", "image_id": "a"}
+        new = {"fixed_network": "", "driver": "k8s_containerized_v1", "keypair_id": "b"}
+        self.assertIn("keypair_id", *rules.check_templates(old, new))
         for change in ({"driver": "another"}, {"fixed_network": "net"}):
             self.assertIn(*change, self.refusal(rules.check_templates, old, new | change))
 

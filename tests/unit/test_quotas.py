@@ -179,7 +179,7 @@ class Fit(CloudTest):
         spec = samples.spec(VOLUMES, workers=100, load_balancer=True)
         self.assertEqual(10, quotas.fit_cluster(self.cloud, spec).server_group_room)
         self.assertEqual(
-            0, quotas.fit_workers(self.cloud, spec, 5, "group", False).server_group_room
+            0, quotas.fit_workers(self.cloud, spec, 5, "group", quotas.REMEDY).server_group_room
         )
 
     def test_a_unified_limit_that_is_not_registered_stops_nothing(self):
@@ -192,14 +192,14 @@ class Fit(CloudTest):
         self.servers[0]["user_id"] = "another"
         hard = samples.spec(site=samples.site(affinity_policy="anti-affinity"))
         for spec, room in ((hard, 3), (samples.spec(), 2)):
-            fitted = quotas.fit_workers(self.cloud, spec, 3, "group", False)
+            fitted = quotas.fit_workers(self.cloud, spec, 3, "group", quotas.REMEDY)
             self.assertEqual(room, fitted.server_group_room)
 
     def test_a_soft_policy_leaves_out_of_the_server_group_what_it_cannot_hold(self):
         self.raise_novas()
         spec = quotas.fit_cluster(self.cloud, samples.spec(workers=100))
         self.assertEqual([True] * 10 + [False] * 90, in_server_group(spec, 100))
-        spec = quotas.fit_workers(self.cloud, spec, 3, "group", False)
+        spec = quotas.fit_workers(self.cloud, spec, 3, "group", quotas.REMEDY)
         self.assertEqual([True, True, False], in_server_group(spec, 3))
         self.nova["maxServerGroupMembers"] = -1
         self.assertEqual([True] * 11, in_server_group(quotas.fit_group(self.cloud, spec), 11))
@@ -207,7 +207,9 @@ class Fit(CloudTest):
     def test_a_hard_policy_is_never_given_up(self):
         self.raise_novas()
         spec = samples.spec(site=samples.site(affinity_policy="anti-affinity"))
-        said = self.refusal(Refused, quotas.fit_workers, self.cloud, spec, 3, "group", False)
+        said = self.refusal(
+            Refused, quotas.fit_workers, self.cloud, spec, 3, "group", quotas.REMEDY
+        )
         self.assertIn("server_group_members: the limit is 10, with 8 in use", said)
         spec = quotas.fit_server_group(self.cloud, spec, "group")
         self.assertEqual([True] * 3, in_server_group(spec, 3))
@@ -215,7 +217,7 @@ class Fit(CloudTest):
     def test_a_replacement_in_a_full_project_is_told_to_shrink_first(self):
         self.nova["totalInstancesUsed"] = 10
         said = self.refusal(
-            Refused, quotas.fit_workers, self.cloud, samples.spec(), 1, "group", True
+            Refused, quotas.fit_workers, self.cloud, samples.spec(), 1, "group", quotas.REPLACING
         )
         self.assertIn("shrink first", said)
 

@@ -134,5 +134,6 @@ class Logins(CloudTest):
         self.answers[f"POST {path}"] = (400, {})
         labels = samples.spec({"cinder_csi_enabled": "true"}).labels
         self.assertIn(
-            "federated group", self.refusal(Refused, logins.make, self.cloud, labels, "a")
+            "federated group",
+            self.refusal(Refused, logins.make, self.cloud, labels, "a", [logins.ADD_ONS]),
         )

@@ -67,6 +67,25 @@ class Table(base.BaseTestCase):
                 reason.split("`")[1::2],
             )
 
+    def test_an_unfinished_rotation_is_named_until_another_one_ends_it(self):
+        again = "`openstack coe ca rotate c1`"
+        for row, (rotation, name, words) in enumerate(
+            (
+                (stack("CREATE_IN_PROGRESS", "Rotating."), "UPDATE_IN_PROGRESS", "Rotating."),
+                (stack("CREATE_FAILED", "No."), "UPDATE_FAILED", "The rotation stopped. No."),
+                (stack("CREATE_FAILED", "No."), "UPDATE_FAILED", again),
+                (None, "UPDATE_COMPLETE", again),
+            )
+        ):
+            more = {"has_unfinished_rotation": True, "cluster_uuid": "c1"}
+            status = decide.decide(observed(masters={"rotation": rotation}, **more)).cluster
+            self.assertStatus(status, name, words, row)
+
+    def test_a_request_whose_conductor_died_gives_its_remedy(self):
+        dead = request(DEAD, progress="Replacing.", remedy="Run this.")
+        status = decide.decide(observed([dead])).cluster
+        self.assertStatus(status, "UPDATE_FAILED", f"{decide.STOPPED} Run this.", 0)
+
     def test_a_resize_of_the_masters_is_failed_until_its_last_step(self):
         resizing = {"record": dataclasses.replace(RECORD.masters, is_resizing=True)}
         running = request(PENDING, group=MASTERS, progress="Step 2 of 3.")

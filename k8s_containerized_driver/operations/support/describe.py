@@ -17,6 +17,7 @@ from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.spec import cluster as spec
 from k8s_containerized_driver.spec import (
+    healing,
     label_parsing,
     labels_and_taints,
     octavia_providers,
@@ -49,7 +50,8 @@ def new_cluster(
         warnings += ("The cloud has no Octavia, so Services of type LoadBalancer stay pending.",)
     if parsed.labels.cinder_csi_enabled and not any(map(cloud.has_service, CINDER_TYPES)):
         raise Refused("The label cinder_csi_enabled is true, but the cloud has no Cinder.")
-    labels = parsed.labels
+    cloud_site = site(cloud, template)
+    labels, notes = healing.if_allowed(parsed.labels, cloud_site)
     if load_balancer or (labels.cloud_provider_enabled and cloud.has_service("load-balancer")):
         labels = octavia_providers.resolve(labels, _providers(cloud))
     existing = cloud.neutron.subnet(cluster.fixed_network, cluster.fixed_subnet)
@@ -70,11 +72,11 @@ def new_cluster(
         ),
         masters=masters,
         workers=workers,
-        site=site(cloud, template),
+        site=cloud_site,
         ssh_keys=cloud.nova.ssh_keys(cluster.keypair),
         api_port=template.apiserver_port or spec.DEFAULT_API_PORT,
         timeout_minutes=timeout_minutes or spec.DEFAULT_TIMEOUT_MINUTES,
-        warnings=parsed.warnings + warnings,
+        warnings=parsed.warnings + warnings + notes,
         load_balancer=bool(load_balancer),
     )
     return described, label_parsing.with_inherited(given, template.labels or {})
@@ -122,6 +124,7 @@ def site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
     own = template_fields.insecure_registries(
         template.insecure_registry, "The template's insecure_registry"
     )
+    magnum_url = cloud.optional_url_for_nodes("container-infra")
     return spec.Site(
         keystone_url=cloud.keystone_url_for_nodes(),
         heat_url=cloud.heat_url_for_nodes(),
@@ -134,6 +137,9 @@ def site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
         has_octavia=cloud.has_service("load-balancer"),
         interface=conf.options().node_interface,
         resource_limit=conf.options().max_resources_per_stack,
+        magnum_url=f"{magnum_url.removesuffix('/v1')}/v1" if magnum_url else "",
+        swift_url=cloud.optional_url_for_nodes("object-store"),
+        allows_users=bool(conf.options().autoscaler_domain),
     )
 
 

@@ -1,14 +1,17 @@
-"""A cluster's logins to its cloud: an application credential, and a user for the autoscaler.
+"""A cluster's logins to its cloud: application credentials, users, and the keys for S3.
 
-The autoscaler takes only a user and a password. With a trust it would work until another member
-had resized the cluster: Heat then makes itself a new trust, and deletes the caller's.
+The autoscaler and the healer resize the cluster, so each is a user. Heat can make no trust for an
+application credential. A trust would work until another member had resized the cluster: Heat then
+makes itself a new trust, and deletes the caller's.
 """
 
 from __future__ import annotations
 
 import contextlib
+import json
+import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from keystoneauth1 import exceptions
 
@@ -20,12 +23,14 @@ from k8s_containerized_driver.clients.magnum_api import Cluster
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.errors import Refused, RolesNotAssigned
 from k8s_containerized_driver.rendering.node.cloud_config import Login, Logins
-from k8s_containerized_driver.spec import addons, names
+from k8s_containerized_driver.spec import addons, backups, names
 from k8s_containerized_driver.spec.labels import Labels
 
-AUTOSCALERS_ROLE = "member"
+# What a login is for. The names of the last two end with their use.
+ADD_ONS, AUTOSCALER, HEALER, BACKUPS = "add-ons", "autoscaler", "healer", "backups"
+USERS_ROLE = "member"
 DESCRIPTION = "For a Kubernetes cluster's controllers. Magnum deletes it with the cluster."
-# Nobody can change the autoscaler's password, and a stranger's guesses must not lock it out.
+# Nobody can change such a user's password, and a stranger's guesses must not lock it out.
 USER_OPTIONS = dict.fromkeys(
     (
         "ignore_change_password_upon_first_use",
@@ -38,8 +43,21 @@ USER_OPTIONS = dict.fromkeys(
 )
 
 
-def are_needed(labels: Labels) -> bool:
-    return addons.need_credential(labels) or labels.auto_scaling_enabled
+def uses(labels: Labels) -> set[str]:
+    """Return what a cluster with these labels needs logins for."""
+    needs = {
+        ADD_ONS: addons.need_credential(labels),
+        AUTOSCALER: labels.auto_scaling_enabled,
+        HEALER: labels.auto_healing_enabled,
+        BACKUPS: labels.etcd_backup_url,
+    }
+    return {use for use, is_needed in needs.items() if is_needed}
+
+
+def added_uses(before: Labels, after: Labels) -> set[str]:
+    """Return what an upgrade needs new logins for."""
+    stores = {(backups.uses_s3(each), each.etcd_backup_s3_access_key) for each in (before, after)}
+    return uses(after) - (uses(before) - ({BACKUPS} if len(stores) > 1 else set()))
 
 
 def new_name(cluster_uuid: str) -> str:
@@ -48,7 +66,12 @@ def new_name(cluster_uuid: str) -> str:
 
 def is_autoscaler(cloud: Cloud, cluster_uuid: str) -> bool:
     """Return whether the request comes from the cluster's autoscaler user."""
-    return bool(cloud.token.username.startswith(_name_prefix(cluster_uuid)))
+    name = cloud.token.username
+    return bool(name.startswith(_name_prefix(cluster_uuid))) and not is_healer(name, cluster_uuid)
+
+
+def is_healer(user_name: str | None, cluster_uuid: str) -> bool:
+    return bool(re.fullmatch(f"{_name_prefix(cluster_uuid)}.+-{HEALER}", user_name or ""))
 
 
 def owners(stacks: Stacks) -> list[str]:
@@ -57,18 +80,33 @@ def owners(stacks: Stacks) -> list[str]:
     return [stacks.cluster.user_id, *(each.parameters["owner"] for each in rotations)]
 
 
-def make(cloud: Cloud, labels: Labels, name: str) -> Logins:
-    """Make the logins. They belong to the caller, and have no role that the caller lacks."""
-    if labels.auto_scaling_enabled and not conf.options().autoscaler_domain:
+def make(cloud: Cloud, labels: Labels, name: str, wanted: Collection[str]) -> Logins:
+    """Make the logins for these uses. They have no role that the caller lacks."""
+    if {AUTOSCALER, HEALER} & set(wanted) and not conf.options().autoscaler_domain:
+        label = "auto_scaling_enabled" if AUTOSCALER in wanted else "auto_healing_enabled"
         raise Refused(
-            "The label auto_scaling_enabled needs a Keystone user for the cluster, and the "
+            f"The label {label} needs a Keystone user for the cluster, and the "
             f"operator has not allowed that with [{conf.GROUP}] autoscaler_domain."
         )
     with calling("identity"):
         return Logins(
-            _application_credential(cloud, name) if addons.need_credential(labels) else None,
-            _user(cloud, name) if labels.auto_scaling_enabled else None,
+            _application_credential(cloud, name) if ADD_ONS in wanted else None,
+            _user(cloud, name) if AUTOSCALER in wanted else None,
+            _user(cloud, f"{name}-{HEALER}") if HEALER in wanted else None,
+            _for_backups(cloud, labels, f"{name}-{BACKUPS}") if BACKUPS in wanted else None,
         )
+
+
+def s3_keys(cloud: Cloud, access_key: str | None) -> Login | None:
+    """Find the secret key among the caller's own credentials. A label would show it to others."""
+    with calling("identity"):
+        found = cloud.keystone.credentials.list(user_id=cloud.token.user_id)
+    for each in found:
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            blob = json.loads(each.blob)
+            if blob["access"] == access_key:
+                return Login(blob["access"], str(blob["secret"]).strip())
+    return None
 
 
 def revoke(cluster: Cluster, owners: Iterable[str], keep: str = "", only: str = "") -> None:
@@ -76,7 +114,9 @@ def revoke(cluster: Cluster, owners: Iterable[str], keep: str = "", only: str = 
     admin = Cloud(magnum_api.service_session()).keystone
 
     def is_revoked(name: str) -> bool:
-        return name.startswith(only or _name_prefix(cluster.uuid)) and name != keep
+        return name.startswith(only or _name_prefix(cluster.uuid)) and not (
+            keep and name.startswith(keep)
+        )
 
     with calling("identity"):
         for owner in set(owners):
@@ -108,6 +148,18 @@ def _callers_roles(cloud: Cloud, wanted: list[str]) -> list[str]:
     return held
 
 
+def _for_backups(cloud: Cloud, labels: Labels, name: str) -> Login:
+    if not backups.uses_s3(labels):
+        return _application_credential(cloud, name)
+    if not (keys := s3_keys(cloud, labels.etcd_backup_s3_access_key)):
+        raise Refused(
+            "You have no Keystone credential with the access key in etcd_backup_s3_access_key. "
+            "Store the keys with `openstack credential create --type s3 USER_ID "
+            """'{"access": "KEY", "secret": "SECRET"}'`."""
+        )
+    return keys
+
+
 def _application_credential(cloud: Cloud, name: str) -> Login:
     try:
         made = cloud.keystone.application_credentials.create(
@@ -126,7 +178,7 @@ def _application_credential(cloud: Cloud, name: str) -> Login:
 
 
 def _user(cloud: Cloud, name: str) -> Login:
-    (role_name,) = _callers_roles(cloud, [AUTOSCALERS_ROLE])
+    (role_name,) = _callers_roles(cloud, [USERS_ROLE])
     admin = Cloud(magnum_api.service_session()).keystone
     if not (domains := admin.domains.list(name=conf.options().autoscaler_domain)):
         raise Refused("The operator's option autoscaler_domain is not a Keystone domain.")
@@ -136,7 +188,7 @@ def _user(cloud: Cloud, name: str) -> Login:
         name,
         domain=domains[0],
         password=password,
-        description="A Kubernetes cluster's autoscaler. Magnum deletes it with the cluster.",
+        description=DESCRIPTION,
         options=USER_OPTIONS,
     )
     role = admin.roles.list(name=role_name)[0]

@@ -29,8 +29,6 @@ class Observed:
     now: datetime
     # The index of the master whose own fixed address is the API's, if there is one.
     api_master: int | None = None
-    # When the cloud logins were last rotated. A new master boots with the cluster's first logins.
-    rotated_at: int | None = None
     # Whether the last update of the cluster's stack completed.
     is_complete: bool = True
     # The newest version that a master has reported. After a failed upgrade the record's is older.
@@ -47,6 +45,8 @@ class Goal:
     members: Sequence[int]
     # The masters that the request removes, in this step or in a later one.
     leaving: Sequence[int]
+    # Whether the step fails if a master cannot be drained in time.
+    must_drain: bool = False
 
 
 def check(seen: Observed, goal: Goal) -> Plan:
@@ -74,6 +74,7 @@ def retire(seen: Observed, goal: Goal) -> Plan:
         "staying": [each.addresses[0] for each in staying],
         "stopping": [each.addresses[0] for each in leaving if not each.down and not each.lost],
         "api_port": spec.api_port,
+        "must_drain": goal.must_drain,
     }
 
     def job(step: str, servers: dict[str, str], seconds: int) -> Job:
@@ -101,18 +102,11 @@ def change_servers(seen: Observed, goal: Goal) -> Plan:
     prefix = seen.record.stack_name(seen.record.masters)
     if new:
         summary = f"add {', '.join(names.master(prefix, index) for index in new)}"
+        summary += "" if kept else " with the data of the newest backup"
     else:
         removed = [each.name for each in seen.masters if each.index not in kept]
         summary = f"delete {', '.join(removed)}" if removed else "repeat the failed stack update"
     return _in_main_stack(seen, goal, summary, Masters(new, kept, serving=kept))
-
-
-def resend_logins(seen: Observed, goal: Goal) -> Plan:
-    """Plan the job in a stack without workers, since a node can read all the jobs of a stack."""
-    servers, settings = membership.running(seen.masters), {"issued_at": seen.rotated_at}
-    job = Job("take", "master", servers, ("take-credential",), JOB_SECONDS, settings=settings)
-    plan = _in_own_stack(seen, goal, "give the masters the rotated cloud logins", [[job]])
-    return dataclasses.replace(plan, resends_rotated_logins=True)
 
 
 def announce(seen: Observed, goal: Goal) -> Plan:
@@ -168,7 +162,7 @@ def _in_own_stack(
     seen: Observed, goal: Goal, summary: str, stages: Sequence[Sequence[Job]]
 ) -> Plan:
     spec = spec_of(seen, goal)
-    name = f"{spec.prefix}{names.MASTERS}{seen.now:%Y%m%d-%H%M%S}"
+    name = names.of_jobs(spec.prefix, names.MASTERS, seen.now)
     return Plan(summary, name, spec, [Stage([j for j in jobs if j.servers]) for jobs in stages])
 
 

@@ -23,6 +23,10 @@ REMEDY = "Ask for less, delete what the project does not need, or have the quota
 REPLACING = (
     "The quota must hold both the old workers and the new ones, so shrink first, and then grow."
 )
+SPARE = (
+    "A replacement makes each batch of servers before it deletes the old ones. "
+    "Give a smaller --max-batch-size, or have the quota raised."
+)
 # Nova's default for server_group_members.
 USUAL_GROUP_SIZE = 10
 
@@ -37,18 +41,22 @@ def fit_group(cloud: Cloud, spec: ClusterSpec) -> ClusterSpec:
 
 
 def fit_workers(
-    cloud: Cloud, spec: ClusterSpec, count: int, server_group_id: str | None, replacing: bool
+    cloud: Cloud, spec: ClusterSpec, count: int, server_group_id: str | None, remedy: str
 ) -> ClusterSpec:
     """Check the quotas for `count` more workers in a group that exists."""
     needs = usage.of_workers(spec, count, _flavors(cloud, spec, spec.workers.flavor))
-    return _fit(cloud, spec, needs, server_group_id, REPLACING if replacing else REMEDY)
+    return _fit(cloud, spec, needs, server_group_id, remedy)
 
 
 def fit_masters(
-    cloud: Cloud, spec: ClusterSpec, indexes: range, server_group_id: str | None
+    cloud: Cloud,
+    spec: ClusterSpec,
+    indexes: range,
+    server_group_id: str | None,
+    remedy: str = REMEDY,
 ) -> ClusterSpec:
     needs = usage.of_masters(spec, indexes, _flavors(cloud, spec, spec.masters.flavor))
-    return _fit(cloud, spec, needs, server_group_id)
+    return _fit(cloud, spec, needs, server_group_id, remedy)
 
 
 def fit_server_group(cloud: Cloud, spec: ClusterSpec, server_group_id: str | None) -> ClusterSpec:

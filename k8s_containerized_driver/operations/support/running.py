@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from k8s_containerized_driver.clients import magnum_api
+from collections.abc import Iterable
+
+from k8s_containerized_driver.clients import inventory, magnum_api
 from k8s_containerized_driver.clients.heat import StackState
 from k8s_containerized_driver.clients.magnum_api import ClusterTemplate
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import WAIT_SECONDS, Operation
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.status import decide
+from k8s_containerized_driver.rendering import archive
+from k8s_containerized_driver.rendering.node.later_secrets import KEYS, LOGINS
+from k8s_containerized_driver.rendering.stacks.rollout import JOB_BUNDLE
+from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.status import remedies
 
 OTHER_PROJECT = "Only a token of the cluster's own project can change its stacks."
 
@@ -39,7 +45,43 @@ def group_stack(stacks: Stacks, group_uuid: str) -> StackState:
 
 def refuse_if_masters_are_resizing(stacks: Stacks) -> None:
     if stacks.record.masters.is_resizing:
-        raise Refused(decide.unfinished_resize(stacks.cluster.uuid, stacks.record.masters))
+        raise Refused(remedies.finish_resize(stacks.cluster.uuid, stacks.record.masters))
+
+
+def refuse_if_cas_are_rotating(stacks: Stacks) -> None:
+    """Magnum has the new CAs by now, and some nodes may not trust them."""
+    if stacks.unfinished_rotation:
+        raise Refused(remedies.rotate_again(stacks.cluster.uuid, stacks.record.default_workers))
+
+
+def refuse_if_down(members: Iterable[Member], change: str) -> None:
+    if down := [each.name for each in members if each.down or each.lost]:
+        raise Refused(
+            f"{change} needs every node, and these are not running: {', '.join(down[:10])}. "
+            "Start them, or replace them with a resize that names them in --nodes-to-remove."
+        )
+
+
+def all_workers(operation: Operation, stacks: Stacks) -> list[Member]:
+    by_id = {stack.id: stack for stack in map(stacks.of_group, stacks.record.groups) if stack}
+    return [
+        member
+        for stack in by_id.values()
+        if stack.action != "DELETE"
+        for member in inventory.workers(operation.heat, operation.cloud, stack).members
+    ]
+
+
+def later_secrets(operation: Operation, stacks: Stacks, *kinds: str) -> dict[str, str]:
+    """Return the logins and keys in the newest stack of each kind, by their paths in its bundle."""
+    directories = (f"{LOGINS}/", f"{KEYS}/")
+    return {
+        path: text
+        for kind in kinds
+        for stack in stacks.of_kind(kind)[-1:]
+        for path, text in archive.unpack(operation.heat.files(stack)[JOB_BUNDLE]).items()
+        if path.startswith(directories)
+    }
 
 
 def template(stacks: Stacks) -> ClusterTemplate:

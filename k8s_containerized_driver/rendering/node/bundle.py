@@ -1,7 +1,7 @@
 """A bundle: a list of steps, the fragments that they need, and all that they apply.
 
 A bundle is the same for all nodes of a group, whenever they are created. Its only secret is the
-proxy's login, which every node needs.
+proxy's login, which every node needs, unless it is that of a master that joins later.
 """
 
 from __future__ import annotations
@@ -10,10 +10,10 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from k8s_containerized_driver.rendering import archive, assets
-from k8s_containerized_driver.rendering.node import fragments, host, manifests, roles
+from k8s_containerized_driver.rendering.node import fragments, host, later_secrets, manifests, roles
 from k8s_containerized_driver.rendering.node.services import exports
 from k8s_containerized_driver.rendering.node.services import service as s
-from k8s_containerized_driver.spec import addons, images, releases
+from k8s_containerized_driver.spec import addons, backups, images, releases
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 from k8s_containerized_driver.spec.record import FORMAT_VERSION
 
@@ -70,8 +70,21 @@ def files(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str,
             if role is roles.MASTER or image.on_workers
         },
         "certificates": [dataclasses.asdict(certificate) for certificate in certificates],
+        **(_upkeep_settings(spec) if role is roles.MASTER else {}),
     }
     return found | archive.under("host", host_files) | {"settings.json": assets.to_json(settings)}
+
+
+def _upkeep_settings(spec: ClusterSpec) -> dict[str, object]:
+    backup = backups.destination(spec)
+    healing = {
+        "delay": spec.labels.auto_healing_delay,
+        "cluster_url": f"{spec.site.magnum_url}/clusters/{spec.uuid}",
+    }
+    return {
+        "backup": dataclasses.asdict(backup) if backup else None,
+        "healing": healing if spec.labels.auto_healing_enabled else None,
+    }
 
 
 def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
@@ -122,13 +135,13 @@ def without_comments(files: Mapping[str, str]) -> dict[str, str]:
 def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     """Split a master's bundle into the part for user data and the part that it fetches from Heat.
 
-    Workers can read the fetched part, so it has only fragments and manifests, and no flags.
+    Workers can read the fetched part, so it has no flags and nothing secret that is not encrypted.
     """
     # The steps before the fetch run no command of the bundle, although configure-host links some.
     needed = fragments.gather(fragments.of_steps((*roles.FIRST_STEPS, roles.FETCH_STEP)), ["lib"])
     fetched = {
         name: text
         for name, text in whole.items()
-        if name.startswith(("fragments/", "manifests")) and name not in needed
+        if name.startswith(("fragments/", "manifests", later_secrets.SEALED)) and name not in needed
     }
     return {name: text for name, text in whole.items() if name not in fetched}, fetched

@@ -1,4 +1,4 @@
-"""The cloud controllers' config files. They hold secrets, so only masters get them."""
+"""The files that hold a cluster's logins to its cloud. Only masters get them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 FOR_CONTROLLERS = "/etc/kubernetes/cloud"
 FOR_AUTOSCALER = "/etc/kubernetes/autoscaler"
 FILE = "cloud.conf"
+FOR_HEALER = "/etc/kubernetes/healer/login.json"
+FOR_BACKUPS = "/etc/kubernetes/backup/login.json"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Login:
 class Logins:
     application_credential: Login | None = None
     autoscalers_user: Login | None = None
+    healers_user: Login | None = None
+    # S3's keys, or an application credential for Swift.
+    backups: Login | None = None
 
 
 def files(spec: ClusterSpec, logins: Logins) -> dict[str, str]:
@@ -53,6 +58,11 @@ def files(spec: ClusterSpec, logins: Logins) -> dict[str, str]:
         # The autoscaler exits on a key that it does not know, so it needs its own file.
         own = {"user-id": login.id, "password": login.secret, "tenant-id": spec.project_id}
         found[f"{FOR_AUTOSCALER}/{FILE}"] = _ini(Global=common | own)
+    if login := logins.healers_user:
+        own = {"user_id": login.id, "password": login.secret, "project_id": spec.project_id}
+        found[FOR_HEALER] = json.dumps(own)
+    if login := logins.backups:
+        found[FOR_BACKUPS] = json.dumps({"id": login.id, "secret": login.secret})
     return found
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import base64
 import datetime
+import json
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from cryptography import x509
@@ -12,12 +14,13 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from k8s_containerized_driver.rendering import assets
+from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node.services import etcd, kubelet
 from k8s_containerized_driver.rendering.node.services import kube_apiserver as apiserver
 from k8s_containerized_driver.rendering.node.services import kube_controller_manager as controllers
 
 AUTHORITY_DIRECTORY = "/etc/kubernetes/ca"
+ENCRYPTION_KEYS = "encryption-keys.json"
 # Certificates are valid this much earlier, for a node whose clock is behind the conductor's.
 BACKDATING = datetime.timedelta(minutes=10)
 
@@ -37,12 +40,8 @@ class Authorities:
 
 def for_masters(authorities: Authorities) -> dict[str, str]:
     """Return the masters' secret files. This generates keys, so call it once for a cluster."""
-    files: dict[str, str] = {}
-    for name, authority in vars(authorities).items():
-        stem = f"{AUTHORITY_DIRECTORY}/{name.replace('_', '-')}"
-        files |= {f"{stem}.crt": authority.certificate, f"{stem}.key": authority.key}
-    service_account_key = _key_pem(rsa.generate_private_key(65537, 2048))
-    key = {"name": "key1", "secret": base64.b64encode(secrets.token_bytes(32)).decode()}
+    files = archive.under(AUTHORITY_DIRECTORY, _files_of(authorities))
+    service_account_key, key = _service_account_key(), _encryption_key("key1")
     encryption = {
         "apiVersion": "apiserver.config.k8s.io/v1",
         "kind": "EncryptionConfiguration",
@@ -57,6 +56,35 @@ def for_masters(authorities: Authorities) -> dict[str, str]:
         controllers.SERVICE_ACCOUNT_KEY: service_account_key,
         controllers.SIGNING_KEY: authorities.kubernetes.key,
     }
+
+
+def for_rotation(authorities: Authorities, earlier: Mapping[str, str]) -> dict[str, str]:
+    """Return new keys, as fragments/lib/keys.sh reads them. `earlier` is the last such result.
+
+    Every key that has encrypted Secrets is kept, because older snapshots and backups need it.
+    """
+    name = f"key-{secrets.token_hex(4)}"
+    keys = [_encryption_key(name), *json.loads(earlier.get(ENCRYPTION_KEYS, "[]"))]
+    return _files_of(authorities) | {
+        "service-account.key": _service_account_key(),
+        ENCRYPTION_KEYS: json.dumps(keys),
+    }
+
+
+def _files_of(authorities: Authorities) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for name, authority in vars(authorities).items():
+        stem = name.replace("_", "-")
+        files |= {f"{stem}.crt": authority.certificate, f"{stem}.key": authority.key}
+    return files
+
+
+def _service_account_key() -> str:
+    return _key_pem(rsa.generate_private_key(65537, 2048))
+
+
+def _encryption_key(name: str) -> dict[str, str]:
+    return {"name": name, "secret": base64.b64encode(secrets.token_bytes(32)).decode()}
 
 
 class JoinSigner:

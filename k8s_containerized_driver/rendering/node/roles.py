@@ -76,8 +76,10 @@ MASTER = Role(
         *("k8s-containerized-etcd-follower.service", "k8s-containerized-etcd-volume.service"),
     ),
 )
-# The boot steps of a master that is added to a running cluster.
-JOINING = (*FIRST_STEPS, FETCH_STEP, *_INSTALL, "join-etcd", *_JOIN, _FINISH)
+_LATER_MASTER = (*FIRST_STEPS, FETCH_STEP, *_INSTALL, "take-later-secrets")
+# The boot steps of a master that is added to a running cluster, and to one that has no master left.
+JOINING = (*_LATER_MASTER, "join-etcd", *_JOIN, _FINISH)
+RECOVERING = (*_LATER_MASTER, "restore-backup", "apply-manifests", *_JOIN, _FINISH)
 WORKER = Role(
     name="worker",
     services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe, flannel.describe),

@@ -7,13 +7,14 @@ import datetime
 import itertools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import Any
 
 import yaml
 
 from k8s_containerized_driver.rendering import archive, assets
-from k8s_containerized_driver.rendering.node import credentials, roles
+from k8s_containerized_driver.rendering.node import credentials, later_secrets, roles
 from k8s_containerized_driver.rendering.node.credentials import Authorities
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
 from k8s_containerized_driver.rendering.stacks import ports
@@ -21,6 +22,7 @@ from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
 from k8s_containerized_driver.rendering.stacks.stack import Stack
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.membership import Build
 from k8s_containerized_driver.spec.plan import Masters
 
 TEMPLATE = "kubemaster.yaml.j2"
@@ -38,6 +40,8 @@ class Master:
     template: str
     properties: Mapping[str, object]
     address: Mapping[str, object]
+    # The name of the resource that is its floating IP.
+    floating_ip: str | None
 
 
 def network_terms(spec: ClusterSpec) -> dict[str, Any]:
@@ -60,6 +64,7 @@ def new_masters(node: NodeTemplate, stem: str, port_by_index: Mapping[int, int])
             f"{stem}.yaml",
             node.properties(names.master(spec.prefix, index), spec.masters, position),
             _address(spec, port),
+            f"{FLOATING_IP}{port}" if spec.master_has_floating_ip(port) else None,
         )
         for position, (index, port) in enumerate(port_by_index.items())
     ]
@@ -72,8 +77,9 @@ def changed(
     now: datetime.datetime,
     masters: Masters,
     before: Mapping[str, Any],
+    secrets: Mapping[str, str],
 ) -> Stack:
-    """Return the update.
+    """Return the update. `secrets` are those that jobs have brought since the create.
 
     The masters' addresses are in every server's user data, whose update policy is IGNORE. So only
     new servers get the new list from Heat, and no server is rebuilt.
@@ -81,11 +87,17 @@ def changed(
     template = copy.deepcopy(dict(before))
     resources = template["resources"]
     kept = {index: _port_of(resources, index) for index in masters.kept}
-    _remove_others(spec, resources, kept, masters)
-
     added = {index: index for index in masters.new}
     if added and spec.api_is_on_a_master_port and 0 not in kept.values():
         added[masters.new.start] = 0
+    elif masters.recovers:
+        # The workers know the old master's address, so they find the new one at once.
+        added[masters.new.start] = _first_port(resources)
+    if masters.recovers:
+        _remove_others(spec, resources, added, added, masters.is_final)
+    else:
+        serving = {index: kept[index] for index in masters.serving}
+        _remove_others(spec, resources, kept, serving, masters.is_final)
     port_by_index = kept | added
     addresses = resources["addresses"]["properties"]
     addresses["value"] = {"API_ADDRESS": addresses["value"]["API_ADDRESS"]} | {
@@ -94,13 +106,16 @@ def changed(
     }
     files: dict[str, str] = {}
     if added:
-        node = joining(spec, definition, authorities, now)
+        steps = roles.RECOVERING if masters.recovers else roles.JOINING
+        node = joining(spec, definition, authorities, now, steps, secrets)
         in_use = {each["type"] for each in resources.values()}
         stems = (f"kubemaster-{number}" for number in itertools.count(1))
         stem = next(each for each in stems if f"{each}.yaml" not in in_use)
         files = node.files(TEMPLATE, stem)
         for master in new_masters(node, stem, added):
-            resources |= _resources_of(spec, master)
+            is_new_port = f"{PORT}{master.port}" not in resources
+            own = master.floating_ip if is_new_port else _floating_ip_on(resources, master.port)
+            resources |= _resources_of(spec, replace(master, floating_ip=own))
 
     template["outputs"]["masters"]["value"] = {
         str(index): _output(resources, index, port) for index, port in port_by_index.items()
@@ -113,33 +128,42 @@ def joining(
     definition: TemplateDefinition,
     authorities: Authorities,
     now: datetime.datetime,
+    steps: Sequence[str] = roles.JOINING,
+    secrets: Mapping[str, str] = MappingProxyType({}),
 ) -> NodeTemplate:
     """Return the template of masters that join a cluster, if Nova can take its user data."""
     ca_certificate = authorities.kubernetes.certificate
-    node = NodeTemplate.of(spec, definition, roles.MASTER, ca_certificate, now, roles.JOINING)
-    secrets = archive.pack(credentials.for_masters(authorities), private=True)
-    node.example_user_data(spec.master_names[-1], secrets)
+    sealed = later_secrets.seal(secrets)
+    node = NodeTemplate.of(spec, definition, roles.MASTER, ca_certificate, now, steps, sealed)
+    example = archive.pack(credentials.for_masters(authorities), private=True)
+    node.example_user_data(spec.master_names[-1], example)
     return node
 
 
-def images(template: Mapping[str, Any], indexes: Sequence[int]) -> dict[str, str]:
-    """Return the name of one of these masters for each image that they were made from."""
-    listed = (template["resources"].get(f"{SERVER}{index}") for index in indexes)
-    return {each["properties"]["image"]: each["properties"]["name"] for each in listed if each}
+def builds(template: Mapping[str, Any]) -> dict[int, Build]:
+    """Return what each master was made from, by its index."""
+    return {
+        int(name.removeprefix(SERVER)): Build(r["properties"]["image"], r["properties"]["flavor"])
+        for name, r in template["resources"].items()
+        if name.startswith(SERVER)
+    }
 
 
 def _remove_others(
-    spec: ClusterSpec, resources: Resources, kept: Mapping[int, int], masters: Masters
+    spec: ClusterSpec,
+    resources: Resources,
+    kept: Mapping[int, int],
+    serving: Mapping[int, int],
+    is_final: bool,
 ) -> None:
-    """Remove every resource of the masters that are not `kept`, except the API's address."""
-    serving = {index: kept[index] for index in masters.serving}
+    """Remove all other masters' resources, except the API's address. The maps give the ports."""
     kept_ports = {*kept.values(), *([0] if spec.api_is_on_a_master_port else [])}
     wanted = {f"{SERVER}{index}" for index in kept} | {f"{PORT}{port}" for port in kept_ports}
     wanted |= {f"{POOL_MEMBER}{port}" for port in serving.values()}
     if spec.api_has_floating_ip and not spec.load_balancer:
         api = resources[f"{FLOATING_IP}0"]
         _move_api_address(resources, serving)
-        if masters.is_final:
+        if is_final:
             api["depends_on"] = network_terms(spec)["routed"]
         wanted |= set(api["depends_on"])
     wanted |= {name for port in kept_ports if (name := _floating_ip_on(resources, port))}
@@ -185,6 +209,13 @@ def _output(resources: Resources, index: int, port: int) -> dict[str, object]:
 def _port_of(resources: Resources, index: int) -> int:
     port = resources[f"{SERVER}{index}"]["properties"]["port"]["get_resource"]
     return int(port.removeprefix(PORT))
+
+
+def _first_port(resources: Resources) -> int:
+    """Return the port that has the API's floating IP, or else that of the oldest master."""
+    indexes = sorted(int(n.removeprefix(SERVER)) for n in resources if n.startswith(SERVER))
+    ports = [_port_of(resources, index) for index in indexes]
+    return next((p for p in ports if _floating_ip_on(resources, p) == f"{FLOATING_IP}0"), ports[0])
 
 
 def _floating_ip_on(resources: Resources, port: int) -> str | None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive, assets
@@ -48,13 +49,14 @@ class NodeTemplate:
         ca_certificate: str,
         now: datetime.datetime,
         steps: Sequence[str] = (),
+        more_files: Mapping[str, str] = MappingProxyType({}),
     ) -> NodeTemplate:
         """`steps` take the place of the role's own steps at the first boot."""
         if spec.labels.selinux_mode == "enforcing" and not definition.has_selinux:
             raise Refused(
                 "The label selinux_mode is enforcing, but only Fedora CoreOS hosts have SELinux."
             )
-        files = bundle.for_bootstrap(spec, role, ca_certificate, steps)
+        files = bundle.for_bootstrap(spec, role, ca_certificate, steps) | dict(more_files)
         fetched = None
         if roles.FETCH_STEP in role.bootstrap:
             files, rest = bundle.split(files)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from k8s_containerized_driver.rendering import archive, assets
-from k8s_containerized_driver.rendering.node import bundle, cloud_config, roles
+from k8s_containerized_driver.rendering.node import bundle, cloud_config, later_secrets, roles
 from k8s_containerized_driver.rendering.node.credentials import Authorities
 from k8s_containerized_driver.rendering.node.definitions import CLOUD_INIT, TemplateDefinition
 from k8s_containerized_driver.rendering.stacks import cluster_stack, group_stack, jobs, master_list
@@ -20,8 +20,8 @@ from k8s_containerized_driver.spec.record import FORMAT_VERSION
 
 # In a node group's stack, the resources of the last update's jobs start with this.
 JOB_PREFIX = "job_"
-# The file with the steps of a plan's jobs, and with cloud logins in a directory of this name.
-JOB_BUNDLE, LOGINS = "job.bundle", "credential"
+# The file with the steps of the masters' jobs, unless they bring a whole new bundle.
+JOB_BUNDLE = "job.bundle"
 FORMAT_1_PARAMETERS = ("shape", "group_state", "warnings")
 JOBS_ONLY = {
     "heat_template_version": TEMPLATE_VERSION,
@@ -54,8 +54,8 @@ class Inputs:
     # worker_placement of the cluster's stack.
     placement: Mapping[str, object] = field(default_factory=dict)
     logins: cloud_config.Logins | None = None
-    # The files of the stack that last rotated the logins, for a plan that resends those.
-    rotation_files: Mapping[str, str] = field(default_factory=dict)
+    # For a plan that adds masters: the logins and keys that jobs have brought since the create.
+    later_secrets: Mapping[str, str] = field(repr=False, default_factory=dict)
     # The ID of the user who owns the logins.
     owner: str = ""
 
@@ -92,7 +92,8 @@ def _servers(plan: Plan, inputs: Inputs) -> Stack:
     spec, servers = plan.spec, plan.servers
     new_nodes = (spec, inputs.definition, inputs.authorities, inputs.now)
     if plan.masters and inputs.existing:
-        return master_list.changed(*new_nodes, plan.masters, inputs.existing.template)
+        before = inputs.existing.template
+        return master_list.changed(*new_nodes, plan.masters, before, inputs.later_secrets)
     if not servers:
         return Stack(plan.stack_name, 10, json.dumps(JOBS_ONLY))
     if servers.with_masters:
@@ -154,7 +155,7 @@ def _is_job(resource_name: str) -> bool:
 
 
 def _bundle_file(plan: Plan, role: str) -> str:
-    return f"{role}.bundle" if plan.replaces_bundles else JOB_BUNDLE
+    return f"{role}.bundle" if plan.replaces_bundles or role == "worker" else JOB_BUNDLE
 
 
 def _bundles(plan: Plan, inputs: Inputs) -> dict[str, str]:
@@ -167,12 +168,10 @@ def _bundles(plan: Plan, inputs: Inputs) -> dict[str, str]:
             ca_certificate = inputs.authorities.kubernetes.certificate
             files = bundle.files(plan.spec, role, ca_certificate) | bundle.scripts(steps, role)
         else:
-            settings = assets.to_json(bundle.basic_settings(plan.spec, role))
-            files = bundle.scripts(steps) | {"settings.json": settings}
+            settings = assets.to_json({**bundle.basic_settings(plan.spec, role), **plan.settings})
+            files = {**bundle.scripts(steps), **plan.files, "settings.json": settings}
         if inputs.logins:
-            files |= archive.under(LOGINS, cloud_config.files(plan.spec, inputs.logins))
-        if plan.resends_rotated_logins:
-            rotated = archive.unpack(inputs.rotation_files[JOB_BUNDLE])
-            files |= {name: text for name, text in rotated.items() if name.startswith(LOGINS)}
+            logins = cloud_config.files(plan.spec, inputs.logins)
+            files |= archive.under(later_secrets.LOGINS, logins)
         found[_bundle_file(plan, role.name)] = archive.pack(files)
     return found

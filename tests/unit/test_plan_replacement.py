@@ -1,0 +1,90 @@
+"""The plans of an upgrade that replaces servers."""
+
+from oslotest import base
+
+from k8s_containerized_driver.operations import replace_servers, resize, upgrade
+from k8s_containerized_driver.spec.membership import Build
+from tests.unit import planning, samples
+from tests.unit.planning import WORKERS, members, record
+from tests.unit.test_plan_masters import FIXED_ADDRESS, SHAPES, Cluster
+
+VERSION = {"kube_tag": "v1.34.3"}
+REPLACE = VERSION | {"upgrade_strategy": "replace"}
+
+
+class Upgrade(base.BaseTestCase):
+    def plan(self, labels, image="image", **fields):
+        old = {"uuid": "old", "labels": VERSION, "flavor_id": "a", "master_flavor_id": "a"}
+        new = old | {"uuid": "new", "labels": labels, "image_id": image} | fields
+        seen = upgrade.Observed(
+            members("master", 1),
+            members("node", 2),
+            master_builds={0: Build("image", "big")},
+            worker_builds=dict.fromkeys((0, 1), Build("image", "small")),
+            image=image,
+        )
+        target = upgrade.Target(WORKERS, old, new)
+        return upgrade.plan(record(VERSION), target, seen, samples.site(), "name")
+
+    def in_place(self, *arguments, **fields):
+        jobs = self.plan(*arguments, **fields).jobs
+        return [job.name for job in jobs if "upgrade-node" in job.steps]
+
+    def test_only_a_server_that_is_replaced_and_keeps_its_labels_skips_the_upgrade_in_place(self):
+        everyone = ["masters_0", "workers_0", "workers_1"]
+        self.assertEqual(everyone, self.in_place(VERSION, "newer"))
+        self.assertEqual(everyone, self.in_place(REPLACE))
+        self.assertEqual(everyone, self.in_place(REPLACE | {"kube_tag": "v1.34.4"}, "newer"))
+        self.assertEqual(["masters_0"], self.in_place(REPLACE, flavor_id="b"))
+        self.assertEqual([], self.in_place(REPLACE, "newer"))
+
+    def test_a_flavor_changes_only_with_the_label_and_where_the_templates_differ(self):
+        for labels, wanted, warnings in ((REPLACE, "b", 0), (VERSION, "small", 1)):
+            plan = self.plan(labels, flavor_id="b")
+            after = record(VERSION).upgraded_by([plan.record])
+            self.assertEqual(("big", wanted), (after.masters.flavor, after.default_workers.flavor))
+            self.assertEqual(warnings, len(plan.warnings))
+
+
+class Masters(base.BaseTestCase):
+    def test_all_are_replaced_with_one_spare_server_and_none_missing(self):
+        for (labels, changes), count in ((shape, n) for shape in SHAPES for n in (1, 3)):
+            cluster = Cluster(labels, masters=count, **changes)
+            cluster.carry_out(replace_servers.master_steps(cluster.observed(), range(count)))
+            sizes = {len(plan.record.masters.members) for plan in cluster.plans if plan.record}
+            masters = cluster.record.masters
+            self.assertEqual({count, count + 1}, sizes)
+            self.assertEqual((count, False), (len(masters.members), masters.is_resizing))
+            self.assertGreaterEqual(min(masters.members), count)
+            if changes == FIXED_ADDRESS and not labels:
+                self.assertIn("master_port_0", map(cluster.port_of, masters.members))
+
+    def test_a_new_master_that_does_not_join_costs_no_old_one(self):
+        cluster = Cluster(masters=3)
+        cluster.carry_out(replace_servers.master_steps(cluster.observed(), range(3))[:1])
+        cluster.lost = cluster.never_joined = {3}
+        self.assertEqual("finish 012", cluster.steps(3, is_complete=False)[-1])
+
+
+class Workers(base.BaseTestCase):
+    def setUp(self):
+        super().setUp()
+        self.first = planning.resize_plan(record(), resize.Change(succeeded=[0]))
+
+    def removal(self, change, **states):
+        plan = planning.resize_plan(self.first.record, change, members("node", 3, **states))
+        return plan.servers.removed, plan.jobs[0].settings["must_drain"]
+
+    def test_the_successor_is_made_first_and_the_count_stays(self):
+        servers, count = self.first.servers, self.first.record.default_workers.count
+        self.assertEqual(([2], [], 2), (list(servers.new), servers.removed, count))
+
+    def test_any_later_resize_removes_the_old_worker_and_keeps_to_its_disruption_budgets(self):
+        for change in (resize.Change(), resize.Change(2)):
+            self.assertEqual(([0], True), self.removal(change))
+
+    def test_a_worker_that_the_user_names_is_removed_even_undrained(self):
+        self.assertEqual(([0], False), self.removal(resize.Change(2, ["test-0123abcd-node-0"])))
+
+    def test_the_old_worker_stays_if_its_successor_does_not_join(self):
+        self.assertEqual(([2], False), self.removal(resize.Change(2), lost=[2]))
