@@ -11,7 +11,7 @@ source "$BUNDLE/fragments/lib/s3.sh"
 # shellcheck source=fragments/lib/swift.sh
 source "$BUNDLE/fragments/lib/swift.sh"
 
-STORE_LOGIN=/etc/kubernetes/backup/login.json
+STORE_LOGIN=/etc/kubernetes/backup/$(settings .backup.login)
 # shellcheck disable=SC2034
 read -r STORE BUCKET_URL PREFIX REGION < <(settings '.backup | "\(.store) \(.bucket_url) \(.prefix) \(.region)"')
 

@@ -76,7 +76,9 @@ class Stacks:
     def unfinished_rotation(self) -> StackState | None:
         """The last rotation of the CAs, if it runs or has failed."""
         last = self.of_kind(names.ROTATION)[-1:]
-        return next((each for each in last if each.state != "COMPLETE"), None)
+        return next(
+            (each for each in last if each.action == "CREATE" and each.state != "COMPLETE"), None
+        )
 
     def of_group(self, group_uuid: str) -> StackState | None:
         row = next((each for each in self.groups if each["uuid"] == group_uuid), None)

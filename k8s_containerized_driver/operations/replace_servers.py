@@ -81,21 +81,12 @@ def _replace_masters(operation: Operation, stacks: Stacks) -> None:
 def master_steps(seen: plans.Observed, old: Sequence[int]) -> list[Step]:
     """Return the steps that replace these masters one at a time."""
     recorded = seen.record.masters
-    members, next_index = recorded.master_indexes, recorded.next_index
     # The oldest master goes last, so that the API's floating IP moves only once. A master whose
     # fixed address is the API's goes first, because the next new master takes over its port.
     order = sorted(old, key=lambda index: (index != seen.api_master, -index))
     if order == [seen.api_master]:
-        order.append(next_index)
-    found: list[Step] = []
-    for index in order:
-        members, next_index = [*members, next_index], next_index + 1
-        found.append((plans.change_servers, plans.Goal(recorded.count, members, [])))
-        members = [each for each in members if each != index]
-        goal = plans.Goal(recorded.count, members, [index], must_drain=True)
-        removal = (plans.check, plans.mark_leavers, plans.retire, plans.change_servers)
-        found += [(planner, goal) for planner in removal]
-    return [*found, (plans.announce, goal), (plans.finish, goal)]
+        order.append(recorded.next_index)
+    return resize_masters.one_by_one(recorded.master_indexes, order, recorded.next_index, True)
 
 
 def _replace_workers(operation: Operation, group: GroupRecord, batch_size: int) -> None:

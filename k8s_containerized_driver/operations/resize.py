@@ -122,7 +122,10 @@ def plan(
     count = old.count if change.count is None else change.count
     size = count + len(change.succeeded)
     succeeded = [each.name for each in seen.workers if each.index in old.leaving]
-    kept = membership.choose(seen.workers, size, change.named, [*seen.named_by_others, *succeeded])
+    # A worker whose successor has joined may be drained, so it goes even if the group grows.
+    needed = [each.name for each in membership.choose(seen.workers, old.count, (), succeeded)]
+    going = {*change.named, *(name for name in succeeded if name not in needed)}
+    kept = membership.choose(seen.workers, size, going, seen.named_by_others)
     removed = [member for member in seen.workers if member not in kept]
     added = range(old.next_index, old.next_index + size - len(kept))
     new = _with_labels_and_taints(old, change, seen.is_complete)

@@ -46,6 +46,13 @@ def resize_masters(
             running.refuse_if_cas_are_rotating(stacks)
         rollout.check_masters(operation, stacks, spec, seen.masters)
         carry_out(operation, sequence)
+        if _are_all_gone(seen) and (rotation := stacks.unfinished_rotation):
+            # The new masters have only the new CAs, so new workers can join again.
+            operation.heat.delete(rotation.id)
+            operation.warnings.append(
+                "The recovery has ended a rotation of the CAs. Replace each worker that is not "
+                "Ready, with --nodes-to-remove."
+            )
 
 
 def carry_out(operation: Operation, sequence: Sequence[Step]) -> None:
@@ -82,6 +89,7 @@ def observe(operation: Operation, stacks: Stacks) -> Observed:
         clock.now(),
         api_master=inventory.master_with_api_address(heat, main, masters),
         is_complete=main.state == "COMPLETE",
+        has_unfinished_rotation=bool(stacks.unfinished_rotation),
         masters_version=stacks.cluster.coe_version or "",
     )
 
@@ -122,8 +130,32 @@ def steps(seen: Observed, count: int, named: Collection[str]) -> list[Step]:
         add(members, plans.check, *marking, plans.retire, plans.change_servers)
     if new or not (found or seen.is_complete):
         add(goal.members, plans.change_servers)
-    add(goal.members, plans.announce, plans.finish)
-    return found
+    if not _is_address_orphaned(seen, goal) or new or not kept or seen.has_unfinished_rotation:
+        add(goal.members, plans.announce, plans.finish)
+        return found
+    # The next new master takes over the API's address, so one more master is replaced.
+    return found + one_by_one(members, members[:1], recorded.next_index, must_drain=False)
+
+
+def one_by_one(
+    members: Sequence[int], old: Sequence[int], next_index: int, must_drain: bool
+) -> list[Step]:
+    """Return the steps that replace the `old` masters. A new one joins before an old one goes."""
+    count = len(members)
+    found: list[Step] = []
+    for new, index in enumerate(old, next_index):
+        found.append((plans.change_servers, Goal(count, [*members, new], [])))
+        members = [each for each in (*members, new) if each != index]
+        goal = Goal(count, members, [index], must_drain)
+        removal = (plans.check, plans.mark_leavers, plans.retire, plans.change_servers)
+        found += [(planner, goal) for planner in removal]
+    return [*found, (plans.announce, goal), (plans.finish, goal)]
+
+
+def _is_address_orphaned(seen: Observed, goal: Goal) -> bool:
+    """Return whether an earlier request has removed the master that had the API's fixed address."""
+    is_gone = seen.api_master is None or seen.api_master in seen.record.masters.leaving
+    return plans.spec_of(seen, goal).api_is_on_a_master_port and is_gone
 
 
 def _are_all_gone(seen: Observed) -> bool:
@@ -147,9 +179,11 @@ def _check(seen: Observed, goal: Goal, kept: Sequence[Member], named: Collection
     """Refuse what cannot work. Only the masters know etcd's state, and they check that later."""
     spec, recorded = plans.spec_of(seen, goal), seen.record.masters
     if not seen.is_complete and not recorded.is_resizing:
+        # Without a master, no new worker could join.
+        count = "the count of its joined workers" if _are_all_gone(seen) else "its current count"
         raise Refused(
             "The last change of the cluster's stack failed. "
-            f"Resize {seen.record.default_workers.name} to its current count first."
+            f"Resize {seen.record.default_workers.name} to {count} first."
         )
     for problem in checks.leader_election_problems(spec.labels, goal.count):
         raise Refused(problem)
@@ -167,7 +201,10 @@ def _check(seen: Observed, goal: Goal, kept: Sequence[Member], named: Collection
             "To recover from a backup instead, first delete the servers of all masters."
         )
     keeps_address = seen.api_master in [each.index for each in kept]
-    if spec.api_is_on_a_master_port and not keeps_address and len(kept) in (0, goal.count):
+    # No master can be added until a rotation has ended, so a dead one must go without a successor.
+    may_shrink = _is_address_orphaned(seen, goal) or seen.has_unfinished_rotation
+    has_no_successor = not kept or (len(kept) == goal.count and not may_shrink)
+    if spec.api_is_on_a_master_port and not keeps_address and has_no_successor:
         raise Refused(
             "The API uses the fixed address of one master, which a shrink cannot remove. "
             "To replace that master, resize to 3 or more, and keep another master."

@@ -79,8 +79,6 @@ def plan(
     The job also has the `earlier` job's files, so that new masters need only the newest stack.
     """
     servers = {each.name: each.server for each in masters if each.server and not each.lost}
-    if not servers:
-        raise Refused("No master has a server any more, so the credential cannot be rotated.")
     job = Job(
         "take",
         "master",
@@ -88,6 +86,8 @@ def plan(
         ("take-credential",),
         UNTIL_TAKEN,
         settings={"issued_at": int(now.timestamp())},
+        # With no master left, the stack only holds the logins for a recovery.
+        is_awaited=bool(servers),
         wait_seconds=REPORT_SECONDS,
     )
     return Plan(

@@ -192,9 +192,15 @@ def _with_flavors(
     groups: list[GroupRecord], target: Target, settings: Settings
 ) -> tuple[list[GroupRecord], list[str]]:
     flavors = rules.changed_flavors(target.old_template, target.new_template)
-    if flavors and settings.effective_labels["upgrade_strategy"] != "replace":
-        return groups, ["A new flavor applies only with the label upgrade_strategy=replace."]
-    return [dataclasses.replace(g, flavor=flavors.get(g.role, g.flavor)) for g in groups], []
+    groups = [
+        dataclasses.replace(g, next_flavor=flavors.get(g.role, g.next_flavor)) for g in groups
+    ]
+    if settings.effective_labels["upgrade_strategy"] != "replace":
+        warning = "A new flavor applies only with the label upgrade_strategy=replace."
+        return groups, [warning] if flavors else []
+    return [
+        dataclasses.replace(g, flavor=g.next_flavor or g.flavor, next_flavor="") for g in groups
+    ], []
 
 
 def _image_of(record: Record, group: GroupRecord) -> str:

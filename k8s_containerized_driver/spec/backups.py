@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -18,10 +19,18 @@ class Destination:
     # The start of every backup's name. It has the cluster's UUID, so clusters can share a bucket.
     prefix: str
     region: str
+    # The name of the file that has the login.
+    login: str
 
 
 def uses_s3(labels: Labels) -> bool:
     return (labels.etcd_backup_url or "").startswith("http")
+
+
+def login_file(labels: Labels) -> str:
+    """Each store and key has its own file, so an upgrade that fails leaves the old login intact."""
+    key = hashlib.sha256((labels.etcd_backup_s3_access_key or "").encode()).hexdigest()[:8]
+    return f"s3-{key}.json" if uses_s3(labels) else "swift.json"
 
 
 def check(labels: Labels) -> None:
@@ -42,4 +51,5 @@ def destination(spec: ClusterSpec) -> Destination | None:
     else:
         raise Refused("The label etcd_backup_url names Swift, but the cloud's catalog has none.")
     bucket, _, prefix = f"{path}/{spec.uuid}/".partition("/")
-    return Destination(store, f"{root}/{bucket}", prefix, spec.labels.etcd_backup_s3_region)
+    region = spec.labels.etcd_backup_s3_region
+    return Destination(store, f"{root}/{bucket}", prefix, region, login_file(spec.labels))

@@ -72,6 +72,8 @@ class GroupRecord:
     # What the group chose for itself. An upgrade does not replace these with the cluster's.
     own_labels: dict[str, str] = field(default_factory=dict)
     has_own_image: bool = False
+    # A template's new flavor, which waits for an upgrade that replaces the servers.
+    next_flavor: str = ""
     # The masters' indexes, once a resize has changed them. Workers are listed in their template.
     members: list[int] = field(default_factory=list)
     # The indexes of the members that an unfinished resize or replacement is to remove.
@@ -190,7 +192,7 @@ class Record:
             old = groups.get(new.uuid)
             if old and new.settings.generation > old.settings.generation:
                 groups[new.uuid] = dataclasses.replace(
-                    old, settings=new.settings, flavor=new.flavor
+                    old, settings=new.settings, flavor=new.flavor, next_flavor=new.next_flavor
                 )
         return Record(self.cluster, groups)
 

@@ -139,6 +139,8 @@ def _write_group(cluster: Cluster, row: NodeGroup, group: GroupSeen, status: Sta
         )
         if group.addresses or status.state == "COMPLETE":
             _assign(row, node_addresses=list(group.addresses))
+        # The autoscaler reads this to size a group that is empty.
+        _assign(row, flavor_id=record.flavor)
         if record.role == "master":
             _write_masters(cluster, group, settings.template, settings.kube_tag)
         else:

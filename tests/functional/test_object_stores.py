@@ -233,7 +233,7 @@ class S3Test(StoreTest):
         bucket = object_stores.Bucket(url, first.access_key, first.secret_key, first.region)
         bucket.call("PUT")
         login = {"id": bucket.access_key, "secret": bucket.secret_key}
-        return bucket, {"store": "s3", "region": bucket.region}, login
+        return bucket, {"store": "s3", "region": bucket.region, "login": "login.json"}, login
 
 
 class S3(EveryStore, S3Test):
@@ -267,7 +267,7 @@ class Swift(EveryStore, StoreTest):
     def new_store(self):
         container = self.swift.container(str(uuid.uuid4()), accounts.session())
         login = {"id": self.credential.id, "secret": self.credential.secret}
-        return container, {"store": "swift", "region": "us-east-1"}, login
+        return container, {"store": "swift", "region": "us-east-1", "login": "login.json"}, login
 
     def create_store(self):
         self.store.call("PUT")
@@ -347,6 +347,11 @@ class Schedule(S3Test):
         self.master.set(snapshot_count=1)
         name = self.master.run("scheduled")
         self.assertEqual([name], self.store.names())
+
+    def test_a_backup_from_the_future_is_not_taken_for_the_newest(self):
+        self.store.write(name_at(-100 * HOUR), b"")
+        time = self.master.run("save").rpartition("/")[2].partition(".")[0]
+        self.assertIn(time, self.master.run("fetch"))
 
     def test_new_settings_take_a_backup_at_once(self):
         self.master.run("scheduled")

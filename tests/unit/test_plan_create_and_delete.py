@@ -104,7 +104,12 @@ class Credential(base.BaseTestCase):
     def test_it_waits_for_a_master_that_is_off_and_not_for_one_that_is_deleted(self):
         (job,) = self.plan(members("master", 3, down=[0, 1], lost=[1])).jobs
         self.assertEqual(["master-id-0", "master-id-2"], list(job.servers.values()))
-        self.assertRaises(Refused, self.plan, members("master", 1, lost=[0]))
+
+    def test_with_no_master_left_it_keeps_the_logins_for_a_recovery(self):
+        plan = self.plan(members("master", 1, lost=[0]))
+        stack = planning.rendered(plan, logins=Logins(Login("id", "the-secret")))
+        self.assertIn("the-secret", "".join(samples.unpack(stack.files["job.bundle"]).values()))
+        self.assertNotIn('"OS::Heat::WaitCondition"', stack.template)
 
     def test_the_secret_is_in_the_bundle_and_in_no_parameter(self):
         logins = Logins(Login("id", "the-secret"))

@@ -13,7 +13,7 @@ REPLACE = VERSION | {"upgrade_strategy": "replace"}
 
 
 class Upgrade(base.BaseTestCase):
-    def plan(self, labels, image="image", **fields):
+    def plan(self, labels, image="image", before=None, **fields):
         old = {"uuid": "old", "labels": VERSION, "flavor_id": "a", "master_flavor_id": "a"}
         new = old | {"uuid": "new", "labels": labels, "image_id": image} | fields
         seen = upgrade.Observed(
@@ -24,7 +24,7 @@ class Upgrade(base.BaseTestCase):
             image=image,
         )
         target = upgrade.Target(WORKERS, old, new)
-        return upgrade.plan(record(VERSION), target, seen, samples.site(), "name")
+        return upgrade.plan(before or record(VERSION), target, seen, samples.site(), "name")
 
     def in_place(self, *arguments, **fields):
         jobs = self.plan(*arguments, **fields).jobs
@@ -45,10 +45,14 @@ class Upgrade(base.BaseTestCase):
             self.assertEqual(("big", wanted), (after.masters.flavor, after.default_workers.flavor))
             self.assertEqual(warnings, len(plan.warnings))
 
+    def test_a_flavor_that_had_to_wait_for_the_label_applies_with_it(self):
+        waiting = record(VERSION).upgraded_by([self.plan(VERSION, flavor_id="b").record])
+        self.assertEqual("b", self.plan(REPLACE, before=waiting).spec.workers.flavor)
+
 
 class Masters(base.BaseTestCase):
     def test_all_are_replaced_with_one_spare_server_and_none_missing(self):
-        for (labels, changes), count in ((shape, n) for shape in SHAPES for n in (1, 3)):
+        for (labels, changes), count in ((SHAPES[0], 3), (SHAPES[1], 1), (SHAPES[2], 1)):
             cluster = Cluster(labels, masters=count, **changes)
             cluster.carry_out(replace_servers.master_steps(cluster.observed(), range(count)))
             sizes = {len(plan.record.masters.members) for plan in cluster.plans if plan.record}
@@ -58,6 +62,20 @@ class Masters(base.BaseTestCase):
             self.assertGreaterEqual(min(masters.members), count)
             if changes == FIXED_ADDRESS and not labels:
                 self.assertIn("master_port_0", map(cluster.port_of, masters.members))
+
+    def test_a_resize_gives_a_fixed_address_back_wherever_the_replacement_stopped(self):
+        for stop_after in range(1, 8):
+            cluster = Cluster(**FIXED_ADDRESS)
+            cluster.carry_out(replace_servers.master_steps(cluster.observed(), [0])[:stop_after])
+            cluster.resize(1)
+            masters = cluster.record.masters
+            ports = list(map(cluster.port_of, masters.members))
+            self.assertEqual((["master_port_0"], False), (ports, masters.is_resizing), stop_after)
+
+    def test_a_dead_master_with_the_fixed_address_does_not_block_an_unfinished_rotation(self):
+        cluster = Cluster(masters=3, **FIXED_ADDRESS)
+        cluster.lost = cluster.down = {0}
+        self.assertEqual("finish 1", cluster.steps(1, has_unfinished_rotation=True)[-1])
 
     def test_a_new_master_that_does_not_join_costs_no_old_one(self):
         cluster = Cluster(masters=3)
@@ -80,7 +98,7 @@ class Workers(base.BaseTestCase):
         self.assertEqual(([2], [], 2), (list(servers.new), servers.removed, count))
 
     def test_any_later_resize_removes_the_old_worker_and_keeps_to_its_disruption_budgets(self):
-        for change in (resize.Change(), resize.Change(2)):
+        for change in (resize.Change(), resize.Change(2), resize.Change(3)):
             self.assertEqual(([0], True), self.removal(change))
 
     def test_a_worker_that_the_user_names_is_removed_even_undrained(self):

@@ -56,8 +56,8 @@ def uses(labels: Labels) -> set[str]:
 
 def added_uses(before: Labels, after: Labels) -> set[str]:
     """Return what an upgrade needs new logins for."""
-    stores = {(backups.uses_s3(each), each.etcd_backup_s3_access_key) for each in (before, after)}
-    return uses(after) - (uses(before) - ({BACKUPS} if len(stores) > 1 else set()))
+    outdated = {BACKUPS} if backups.login_file(before) != backups.login_file(after) else set()
+    return uses(after) - (uses(before) - outdated)
 
 
 def new_name(cluster_uuid: str) -> str:

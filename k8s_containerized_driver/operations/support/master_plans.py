@@ -31,6 +31,7 @@ class Observed:
     api_master: int | None = None
     # Whether the last update of the cluster's stack completed.
     is_complete: bool = True
+    has_unfinished_rotation: bool = False
     # The newest version that a master has reported. After a failed upgrade the record's is older.
     masters_version: str = ""
 

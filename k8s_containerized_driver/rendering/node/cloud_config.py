@@ -6,13 +6,14 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from k8s_containerized_driver.spec import backups
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 FOR_CONTROLLERS = "/etc/kubernetes/cloud"
 FOR_AUTOSCALER = "/etc/kubernetes/autoscaler"
 FILE = "cloud.conf"
 FOR_HEALER = "/etc/kubernetes/healer/login.json"
-FOR_BACKUPS = "/etc/kubernetes/backup/login.json"
+FOR_BACKUPS = "/etc/kubernetes/backup"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def files(spec: ClusterSpec, logins: Logins) -> dict[str, str]:
         own = {"user_id": login.id, "password": login.secret, "project_id": spec.project_id}
         found[FOR_HEALER] = json.dumps(own)
     if login := logins.backups:
-        found[FOR_BACKUPS] = json.dumps({"id": login.id, "secret": login.secret})
+        path = f"{FOR_BACKUPS}/{backups.login_file(spec.labels)}"
+        found[path] = json.dumps({"id": login.id, "secret": login.secret})
     return found
 
 
