@@ -6,7 +6,7 @@ If a label asks for it, replace_servers.py then replaces those with another imag
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +79,15 @@ class Observed:
     master_builds: Mapping[int, Build] = dataclasses.field(default_factory=dict)
     worker_builds: Mapping[int, Build] = dataclasses.field(default_factory=dict)
     image: str = ""
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """The masters whose control plane is upgraded, and the nodes whose other services are."""
+
+    control_planes: Sequence[Member]
+    masters: Sequence[Member]
+    workers: Sequence[Member]
 
 
 def upgrade(
@@ -161,21 +170,31 @@ def plan(record: Record, target: Target, seen: Observed, site: Site, stack_name:
     backups.destination(spec)
     # Only a create refuses these, so that a cluster that has the flag can still be upgraded.
     warnings += [*notes, *checks.leader_election_problems(spec.labels, len(seen.masters))]
-    # A server that is about to be replaced needs no upgrade in place, unless its labels change.
-    before = labels.read_all(group.settings.effective_labels)
-    has_same_labels = dataclasses.replace(before, upgrade_strategy="replace") == spec.labels
-    left_out = _to_replace(spec, seen) if has_same_labels else ([], [])
+    in_place = _in_place(spec, group.settings, settings, seen)
     return Plan(
         summary=f"upgrade {len(seen.masters)} masters and {len(seen.workers)} workers of "
         f"{group.name} to Kubernetes {settings.kube_tag}",
         stack_name=stack_name,
         spec=spec,
-        stages=list(_stages(seen, *left_out, target.batch_size, spec.labels.node_drain_timeout)),
+        stages=list(_stages(seen, in_place, target.batch_size, spec.labels.node_drain_timeout)),
         record=Record(record.cluster, {}).with_groups(*upgraded),
         warnings=warnings,
         replaces_bundles=True,
         masters_version=newest,
     )
+
+
+def _in_place(spec: ClusterSpec, old: Settings, new: Settings, seen: Observed) -> InPlace:
+    """Leave out what a new server makes needless. A kubelet may lag until it is replaced."""
+    old_masters, old_workers = _to_replace(spec, seen)
+    masters = [each for each in seen.masters if each.index not in old_masters]
+    workers = [each for each in seen.workers if each.index not in old_workers]
+    before = labels.read_all(old.effective_labels)
+    if dataclasses.replace(before, upgrade_strategy="replace") != spec.labels:
+        # A new master must not be newer than the API servers and the etcd that it joins.
+        return InPlace(seen.masters, masters, workers)
+    is_resumed = old.template == new.template and (old_masters or old_workers)
+    return InPlace([], [], []) if is_resumed else InPlace(masters, masters, workers)
 
 
 def _to_replace(spec: ClusterSpec, seen: Observed) -> tuple[list[int], list[int]]:
@@ -258,11 +277,7 @@ def _settings_of_group(record: Record, group: GroupRecord) -> tuple[Settings, li
 
 
 def _stages(
-    seen: Observed,
-    masters_left_out: Collection[int],
-    workers_left_out: Collection[int],
-    batch_size: int,
-    drain_seconds: int,
+    seen: Observed, in_place: InPlace, batch_size: int, drain_seconds: int
 ) -> Iterator[Stage]:
     masters, workers = membership.running(seen.masters), membership.running(seen.workers)
     first = [
@@ -270,23 +285,22 @@ def _stages(
         Job("check_workers", "worker", workers, CHECK_WORKER, CHECK_SECONDS),
     ]
     yield Stage([job for job in first if job.servers])
-    one_by_one = _batches(seen.masters, masters_left_out, 1)
-    for number, one in enumerate(one_by_one):
+    for number, one in enumerate(_batches(in_place.control_planes, 1)):
         job = Job(f"control_plane_{number}", "master", one, CONTROL_PLANE, STAGE_SECONDS, UNDO[:1])
         yield Stage([dataclasses.replace(job, reports_masters_version=True)])
     # Upgrade a master's kubelet after all control planes, since it may call any API server.
-    worker_batches = _batches(seen.workers, workers_left_out, batch_size)
+    one_by_one, worker_batches = (
+        _batches(in_place.masters, 1),
+        _batches(in_place.workers, batch_size),
+    )
     for role, batches in (("master", one_by_one), ("worker", worker_batches)):
         for number, batch in enumerate(batches):
             seconds = STAGE_SECONDS + drain_seconds
             yield Stage([Job(f"{role}s_{number}", role, batch, NODE, seconds, UNDO)])
     if masters:
-        one = membership.batches(masters, 1)[0]
+        one = _batches(seen.masters, 1)[0]
         yield Stage([Job("add_ons", "master", one, ADD_ONS, STAGE_SECONDS)])
 
 
-def _batches(
-    members: Sequence[Member], left_out: Collection[int], size: int
-) -> list[dict[str, str]]:
-    chosen = (each for each in members if each.index not in left_out)
-    return membership.batches(membership.running(chosen), size)
+def _batches(members: Sequence[Member], size: int) -> list[dict[str, str]]:
+    return membership.batches(membership.running(members), size)

@@ -187,7 +187,7 @@ def _failed(seen: Observation, cluster: Status) -> Decision:
 def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:
     """Describe the requests that failed. A stack reports a request whose only plan it has."""
     return [
-        f"The {each.summary} failed. {each.failure or STOPPED} {each.remedy}".rstrip()
+        f"The {each.summary} failed. {_cause(each)}"
         if each.action == "UPDATE"
         else each.failure or STOPPED
         for each in requests
@@ -195,6 +195,12 @@ def _failures(seen: Observation, requests: Sequence[Request]) -> list[str]:
         and not each.is_pending(seen.now)
         and (each.progress or each.id not in seen.written_by)
     ]
+
+
+def _cause(request: Request) -> str:
+    if not request.remedy:
+        return request.failure or STOPPED
+    return f"{(request.failure or STOPPED).removesuffix(' Ask again.')} {request.remedy}"
 
 
 def _joined(sentences: Iterable[str]) -> str | None:

@@ -102,7 +102,7 @@ class OfTheFirstRelease(ReplacementTest):
 
     def test_1_every_server_is_replaced_although_the_conductor_is_killed(self):
         self.cluster.upgrade(self.new, expect=None)
-        self.wait_for_step("Step 11 of")
+        self.wait_for_step("Step 14 of")
         h.service("magnum", "kill")
         h.service("magnum", "start")
         self.run_the_given_commands()

@@ -154,7 +154,7 @@ class Steps(base.BaseTestCase):
             (Cluster(), [9], "from 1 to 7"),
             (off, [5], f"not running: {name(2)}"),
             (dead, [1], "no etcd_backup_url"),
-            (stopped, [1], "first delete the servers of all masters"),
+            (stopped, [1, 0], "first delete the servers of all masters"),
             (fixed, [1, 0], "fixed address"),
             (Cluster(**FIXED_ADDRESS), [1, 0], "fixed address"),
         ):

@@ -28,15 +28,17 @@ class Upgrade(base.BaseTestCase):
 
     def in_place(self, *arguments, **fields):
         jobs = self.plan(*arguments, **fields).jobs
-        return [job.name for job in jobs if "upgrade-node" in job.steps]
+        return [job.name for job in jobs if job.undo]
 
-    def test_only_a_server_that_is_replaced_and_keeps_its_labels_skips_the_upgrade_in_place(self):
-        everyone = ["masters_0", "workers_0", "workers_1"]
+    def test_what_a_new_server_makes_needless_is_not_upgraded_in_place(self):
+        everyone = ["control_plane_0", "masters_0", "workers_0", "workers_1"]
         self.assertEqual(everyone, self.in_place(VERSION, "newer"))
         self.assertEqual(everyone, self.in_place(REPLACE))
-        self.assertEqual(everyone, self.in_place(REPLACE | {"kube_tag": "v1.34.4"}, "newer"))
-        self.assertEqual(["masters_0"], self.in_place(REPLACE, flavor_id="b"))
+        self.assertEqual(everyone[:1], self.in_place(REPLACE | {"kube_tag": "v1.34.4"}, "newer"))
+        self.assertEqual(everyone[:2], self.in_place(REPLACE, flavor_id="b"))
         self.assertEqual([], self.in_place(REPLACE, "newer"))
+        # The same template again goes on with a replacement that has stopped.
+        self.assertEqual([], self.in_place(REPLACE, flavor_id="b", uuid="old"))
 
     def test_a_flavor_changes_only_with_the_label_and_where_the_templates_differ(self):
         for labels, wanted, warnings in ((REPLACE, "b", 0), (VERSION, "small", 1)):

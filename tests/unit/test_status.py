@@ -84,7 +84,7 @@ class Table(base.BaseTestCase):
     def test_a_request_whose_conductor_died_gives_its_remedy(self):
         dead = request(DEAD, progress="Replacing.", remedy="Run this.")
         status = decide.decide(observed([dead])).cluster
-        self.assertStatus(status, "UPDATE_FAILED", f"{decide.STOPPED} Run this.", 0)
+        self.assertStatus(status, "UPDATE_FAILED", "handled the request. Run this.", 0)
 
     def test_a_resize_of_the_masters_is_failed_until_its_last_step(self):
         resizing = {"record": dataclasses.replace(RECORD.masters, is_resizing=True)}
