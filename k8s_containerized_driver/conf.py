@@ -94,6 +94,11 @@ OPTIONS = [
         "auto_scaling_enabled or auto_healing_enabled. If this option is not set, the first label "
         "is refused, and the second has no effect.",
     ),
+    cfg.StrOpt(
+        "registry_auth_file",
+        help="A file of registry logins for the nodes of all clusters, as `skopeo login "
+        "--authfile` writes it. Tenants can read these logins, so they should only allow pulls.",
+    ),
     cfg.ListOpt(
         "insecure_registries",
         default=[],

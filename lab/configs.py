@@ -3,6 +3,8 @@
 import configparser
 import json
 
+import bcrypt
+
 from lab import accounts, catalog, databases, layout, options, tls
 from lab.build import images, upstream_images
 from lab.layout import config_of as path
@@ -24,20 +26,32 @@ def write_all() -> None:
         parser.read_dict(sections)
         with path(name).open("w") as file:
             parser.write(file)
-    for name, address in (("registry", layout.REGISTRY), ("spare-registry", layout.SPARE_REGISTRY)):
-        registry = {
-            "version": "0.1",
-            "log": {"level": "warn"},
-            "storage": {"filesystem": {"rootdirectory": f"/srv/{name}"}},
-            "http": {"addr": ":" + address.partition(":")[2]},
-        }
-        path(name).write_text(json.dumps(registry))
+    _write_registries()
     address, port = layout.PROXY.split(":")
     path("proxy").write_text(
         f"Listen {address}\nPort {port}\nMaxClients 200\nBasicAuth {' '.join(layout.PROXY_LOGIN)}\n"
     )
     if options.current().tls:
         tls.write(path("tls"))
+
+
+def _write_registries() -> None:
+    user, password = layout.REGISTRY_LOGIN
+    hashed = bcrypt.hashpw(password.encode(), bcrypt.gensalt(4)).decode()
+    (layout.CONFIGS / "htpasswd").write_text(f"{user}:{hashed}\n")
+    login = {"auth": {"htpasswd": {"realm": "lab", "path": "/srv/etc/htpasswd"}}}
+    for name, address, store, more in (
+        ("registry", layout.REGISTRY, "registry", {}),
+        ("spare-registry", layout.SPARE_REGISTRY, "spare-registry", {}),
+        ("private-registry", layout.PRIVATE_REGISTRY, "registry", login),
+    ):
+        registry = {
+            "version": "0.1",
+            "log": {"level": "warn"},
+            "storage": {"filesystem": {"rootdirectory": f"/srv/{store}"}},
+            "http": {"addr": ":" + address.partition(":")[2]},
+        }
+        path(name).write_text(json.dumps(registry | more))
 
 
 def _keystone() -> Sections:

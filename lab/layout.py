@@ -46,6 +46,9 @@ DEBIAN_MIRROR = f"{STANDINS}/debian"
 REGISTRY = f"{CLOUD_ADDRESS}:4000"
 # A second registry, which is empty at the start of each run.
 SPARE_REGISTRY = f"{CLOUD_ADDRESS}:4001"
+# The first registry's images, but only with the login.
+PRIVATE_REGISTRY = f"{CLOUD_ADDRESS}:4002"
+REGISTRY_LOGIN = ("puller", "s3cret:$(word)'\"")
 PROXY = f"{CLOUD_ADDRESS}:3128"
 PROXY_LOGIN = ("tenant", "pa$$word%1")
 REGION = "RegionOne"

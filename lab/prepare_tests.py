@@ -6,7 +6,7 @@ import os
 import sys
 
 from lab import cli, host, lifecycle, object_stores, state
-from lab.build import debian, images, opentofu
+from lab.build import debian, images, opentofu, programs
 from lab.options import current
 from lab.processes import LabError, say
 
@@ -35,6 +35,7 @@ def main() -> None:
         object_stores.install()
         if os.environ.get("FULL_TESTS"):
             opentofu.install()
+            programs.metrics_server()
     options = cli.options_of(arguments)
     lifecycle.up(options)
     # Ignore the extra services: a test that needs Cinder, Octavia or Barbican checks for it.

@@ -115,6 +115,9 @@ REGISTRY, SPARE_REGISTRY = (
     _debian(name, f"http://{address}", "/usr/bin/docker-registry", "serve")
     for name, address in (("registry", layout.REGISTRY), ("spare-registry", layout.SPARE_REGISTRY))
 )
+PRIVATE_REGISTRY = _debian(
+    "private-registry", f"http://{layout.PRIVATE_REGISTRY}", "/usr/bin/docker-registry", "serve"
+)
 PROXY = _debian("proxy", f"http://{layout.PROXY}", "/usr/bin/tinyproxy", "-d", "-c")
 TLS = _debian("tls", tls.front(layout.KEYSTONE), "/usr/sbin/haproxy", "-db", "-f")
 KEYSTONE = _openstack("keystone", layout.KEYSTONE)
@@ -128,7 +131,8 @@ ACTIONS = ("kill", "start", "pause", "resume")
 
 
 def expected() -> list[Service]:
-    always = [MARIADB, REGISTRY, SPARE_REGISTRY, PROXY, KEYSTONE, HEAT, MAGNUM, STANDINS]
+    always = [MARIADB, REGISTRY, SPARE_REGISTRY, PRIVATE_REGISTRY, PROXY]
+    always += [KEYSTONE, HEAT, MAGNUM, STANDINS]
     return always + [REAL[name] for name in options.current().real_services]
 
 

@@ -87,7 +87,8 @@ def _start_keystone() -> None:
 
 
 def _start_registries() -> None:
-    for service in (services.REGISTRY, services.SPARE_REGISTRY, services.PROXY):
+    registries = (services.REGISTRY, services.SPARE_REGISTRY, services.PRIVATE_REGISTRY)
+    for service in (*registries, services.PROXY):
         service.start()
     chosen = options.current()
     if chosen.instant:

@@ -27,15 +27,23 @@ full_reference() {
     echo "$reference"
 }
 
+# registry_login REGISTRY: prints USER:PASSWORD, if the bundle of this command has a login.
+registry_login() {
+    local file=$LIB/../../registry-logins.json
+    [[ ! -f $file ]] ||
+        jq --raw-output --arg name "${1/#docker.io/index.docker.io}" '.auths[$name].auth // empty | @base64d' "$file"
+}
+
 pull_image() {
-    local said help option options=(--hosts-dir /etc/containerd/certs.d)
+    local said help login option options=(--hosts-dir /etc/containerd/certs.d)
     help=$(images pull --help)
     # Without these options, containerd 2 pulls in its daemon, which ignores --hosts-dir, and asks for the
     # manifest of every platform.
     for option in --local --skip-metadata; do
         [[ $help != *"$option "* ]] || options+=("$option")
     done
-    said=$(use_proxy && images pull "${options[@]}" "$image" 2>&1 >/dev/null) ||
+    login=$(registry_login "${image%%/*}")
+    said=$(use_proxy && images pull ${login:+"--user=$login"} "${options[@]}" "$image" 2>&1 >/dev/null) ||
         die "cannot pull $image: $(tail --lines=1 <<<"${said/ctr: /}")"
 }
 

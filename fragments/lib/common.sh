@@ -49,6 +49,8 @@ node_name() { node_value NODE_NAME; }
 node_ip() { node_value NODE_IP; }
 master_addresses() { jq --raw-output 'to_entries[] | select(.key | startswith("MASTER_")).value' "$STATE/node.json"; }
 is_master() { [[ $(setting role) == master ]]; }
+# Fails if the tenant brings a CNI plugin.
+is_pod_network_ours() { [[ $(setting pod_network_step) ]]; }
 
 # service_names all|TIER...: prints the services of these tiers, in the order of their upgrade.
 service_names() {

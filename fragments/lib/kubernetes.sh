@@ -48,6 +48,12 @@ is_ready_node() {
         | .status == "True" or (.message | halt_error(1))'
 }
 
+# Succeeds until the tenant's CNI plugin has made some node Ready.
+awaits_pod_network() {
+    ! is_pod_network_ours && kube GET /api/v1/nodes |
+        jq --exit-status 'all(.items[].status.conditions[]?; .type != "Ready" or .status != "True")' >/dev/null
+}
+
 proxy_has_synced() { curl --silent --show-error --fail --noproxy '*' --max-time 5 http://127.0.0.1:10256/livez; }
 
 local_api_is_ready() {

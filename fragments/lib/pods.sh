@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Finds out why the pods of CoreDNS or of an add-on do not run.
+# Only masters have this library.
 
 # The errors that waiting cannot fix. Others may be transient, such as an outage of a cloud API.
 PERMANENT_POD_ERRORS='unknown (shorthand )?flag|flag provided but not defined|exec format error|exec: "|Error during parsing'

@@ -34,6 +34,13 @@ node_values() {
     fi
 }
 
+# Prints kubelet's value for its zone. cloud-init knows where Nova has put the server; Ignition does not.
+zone_value() {
+    cat "$STATE/node.json" /run/cloud-init/instance-data.json 2>/dev/null | jq --slurp --raw-output '"ZONE_LABEL=" + (
+        .[1].v1.availability_zone // .[0].ZONE // "" | gsub("[^A-Za-z0-9_.-]+"; "-")[:63] | gsub("^[_.-]+|[_.-]+$"; "")
+        | sub("^(?=.)"; "topology.kubernetes.io/zone="))' || true
+}
+
 provider_id() {
     local file
     for file in /var/lib/cloud/data/instance-id /sys/class/dmi/id/product_uuid; do
@@ -47,6 +54,6 @@ provider_id() {
 # service_container VERB NAME ARGUMENT...: runs system-container with that service's exports.
 service_container() {
     local values
-    mapfile -t values < <(node_values)
+    mapfile -t values < <(node_values && { [[ $2 != kubelet ]] || zone_value; })
     system-container "$1" --no-pull --exports "$BUNDLE/exports/$2" "${values[@]/#/--set=}" "${@:3}"
 }

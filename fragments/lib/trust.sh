@@ -30,6 +30,14 @@ change_trust() {
     done
 }
 
+# enabled_services TIER...
+enabled_services() {
+    local name
+    for name in $(service_names "$@"); do
+        ! systemctl is-enabled --quiet "$name" 2>/dev/null || echo "$name"
+    done
+}
+
 # Restarts the services that every node has. Running pods are not touched.
 restart_node_services() {
     local name
@@ -37,7 +45,7 @@ restart_node_services() {
         systemctl restart "$name"
     done
     wait_until deadline "kubelet to have its certificates" test -s "$KUBELET_IDENTITY" -a -s "$KUBELET_SERVING"
-    for name in $(service_names pod-network); do
+    for name in $(enabled_services pod-network); do
         systemctl restart "$name"
     done
     wait_until deadline "the node to be Ready" is_ready_node "$(node_name)"

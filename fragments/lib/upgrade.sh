@@ -4,7 +4,8 @@
 source "$BUNDLE/fragments/lib/host-files.sh"
 
 CHECKOUTS=/var/lib/containers/atomic
-# This file has a line "NAME SLOT" for each service that this job began to change, in order.
+# This file has a line "NAME SLOT" for each service that this job began to change, in order. The slot of a
+# service that it added is "none".
 CHANGED=$BUNDLE/changed
 
 # version_in TEXT: prints 1.34.3 for v1.34.3-site.1 or for an image with that tag, and nothing if there is
@@ -19,12 +20,27 @@ installed_version() { version_in "$(jq --raw-output .image "$CHECKOUTS/$1/info")
 target_version() { version_in "$(setting kube_tag)"; }
 
 update_service() {
+    local slot=none
+    ! systemctl is-enabled --quiet "$1" 2>/dev/null || slot=$(readlink "$CHECKOUTS/$1") || true
     if ! grep --quiet --no-messages "^$1 " "$CHANGED"; then
-        echo "$1 $(readlink "$CHECKOUTS/$1")" >>"$CHANGED"
+        echo "$1 $slot" >>"$CHANGED"
         sync "$CHANGED"
     fi
-    service_container update "$1" --rebase "$(image_of "$1")" "$1"
-    systemctl start "$1"
+    if [[ -L $CHECKOUTS/$1 ]]; then
+        service_container update "$1" --rebase "$(image_of "$1")" "$1"
+    else
+        service_container install "$1" --name "$1" "$(image_of "$1")"
+    fi
+    systemctl enable --quiet --now "$1"
+}
+
+# Turns off a service that the bundle in use does not have. Its checkout stays, for a roll-back.
+retire_service() {
+    systemctl disable --quiet --now "$1" || [[ ! -L $CHECKOUTS/$1 ]]
+    [[ $1 == network-policy ]] || return 0
+    # kube-router leaves its rules when it stops. They do nothing once the built-in chains do not jump to them.
+    { echo '*filter' && iptables --wait --list-rules | sed --quiet -E 's/^-A ((INPUT|FORWARD|OUTPUT) .*-j KUBE-ROUTER-)/-D \1/p' &&
+        echo COMMIT; } | iptables-restore --wait --noflush
 }
 
 # Prints the settings of a bundle that containerd reads only when it starts.

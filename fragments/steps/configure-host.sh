@@ -18,6 +18,10 @@ for command in "${commands[@]}"; do
     [[ ! -e /usr/local/bin/$command || $(readlink "/usr/local/bin/$command") == "$STATE"/* ]] || continue
     ln --symbolic --force "$STATE/current/fragments/bin/$command" /usr/local/bin/
 done
+if [[ -f $BUNDLE/registry-logins.json ]]; then
+    mkdir --parents /var/lib/kubelet
+    ln --symbolic --force "$STATE/current/registry-logins.json" /var/lib/kubelet/config.json
+fi
 setting format_version >"$STATE/format"
 proxy_variables | install -D --mode=600 /dev/stdin /etc/default/k8s-containerized-proxy
 

@@ -11,10 +11,13 @@ TARGET=/opt/cni/bin
 # bridge comes last, since with it the directory counts as complete.
 PLUGINS=(host-local loopback portmap bridge)
 
+place() { install "$1" "$TARGET/.new" && sync "$TARGET/.new" && mv "$TARGET/.new" "$TARGET/$2"; }
+
 mkdir --parents "$TARGET"
 if directory=$(cni_directory); then
     find_plugin() { echo "$directory/$1"; }
-    place() { [[ -e $TARGET/$2 ]] || ln --symbolic --force "$1" "$TARGET/"; }
+    # A tenant's plugin may write its own files here from a pod, where such a link would lead nowhere.
+    ! is_pod_network_ours || place() { [[ -e $TARGET/$2 ]] || ln --symbolic --force "$1" "$TARGET/"; }
 else
     image=$(setting cni_image) mounted=/run/k8s-containerized-cni
     if ! (pull "$image"); then
@@ -25,7 +28,6 @@ else
     trap 'unmount_image "$mounted"' EXIT
     mount_image "$image" "$mounted"
     find_plugin() { in_root "$mounted" "$TARGET/$1"; }
-    place() { install "$1" "$TARGET/.new" && sync "$TARGET/.new" && mv "$TARGET/.new" "$TARGET/$2"; }
 fi
 for plugin in "${PLUGINS[@]}"; do
     file=$(find_plugin "$plugin")

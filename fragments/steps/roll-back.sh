@@ -11,7 +11,11 @@ source "$BUNDLE/fragments/lib/upgrade.sh"
 
 status=0
 while read -r name slot; do
-    [[ $(readlink "$CHECKOUTS/$name") == "$slot" ]] || system-container rollback "$name" || status=$?
+    if [[ $slot == none ]]; then
+        retire_service "$name" || status=$?
+    elif [[ $(readlink "$CHECKOUTS/$name") != "$slot" ]]; then
+        system-container rollback "$name" || status=$?
+    fi
 done < <(tac "$CHANGED" 2>/dev/null)
 [[ ! -s $BUNDLE/previous ]] || switch_bundle "$BUNDLE" "$(<"$BUNDLE/previous")"
 ((status == 0)) || exit "$status"

@@ -4,8 +4,9 @@
 source "$(dirname "$0")/../lib/common.sh"
 
 # Another network's config, such as podman's, would make the node Ready with no pod network.
+# After the first boot, a config may be that of the tenant's CNI plugin.
 for config in /etc/cni/net.d/*.{conf,conflist,json}; do
-    [[ ! -f $config || $config == *flannel* ]] || mv "$config" "$config.disabled"
+    [[ ! -f $config || $config == *flannel* || -e $STATE/bootstrapped ]] || mv "$config" "$config.disabled"
 done
 
 answers() {

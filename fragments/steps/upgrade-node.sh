@@ -24,3 +24,7 @@ cmp --quiet {"$previous","$BUNDLE"}/cloud-ca.pem || check_cloud_is_trusted
 for name in $(service_names node pod-network); do
     update_service "$name"
 done
+for name in $(jq --raw-output --slurp '(.[0].services | keys) - (.[1].services | keys) | .[]' {"$previous","$BUNDLE"}/settings.json); do
+    echo "$name.service" >>"$DISABLED"
+    retire_service "$name"
+done

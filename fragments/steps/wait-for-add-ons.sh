@@ -34,6 +34,7 @@ has_rolled_out() {
     return 1
 }
 
+! awaits_pod_network || exit 0
 for path in $(jq --raw-output '.[] | select(.object.spec.template).path' "$BUNDLE/manifests.json"); do
     wait_until deadline "${path##*/} to roll out" has_rolled_out "$path"
 done

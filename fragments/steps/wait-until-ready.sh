@@ -1,5 +1,6 @@
 #!/bin/bash
 # Waits until the Node is Ready and the DNS Service answers from this node.
+# Neither can happen before the cluster has a pod network.
 # shellcheck source=fragments/lib/common.sh
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/kubernetes.sh
@@ -7,7 +8,7 @@ source "$BUNDLE/fragments/lib/kubernetes.sh"
 # shellcheck source=fragments/lib/services.sh
 source "$BUNDLE/fragments/lib/services.sh"
 # shellcheck source=fragments/lib/pods.sh
-source "$BUNDLE/fragments/lib/pods.sh"
+! is_master || source "$BUNDLE/fragments/lib/pods.sh"
 # shellcheck source=fragments/lib/image.sh
 source "$BUNDLE/fragments/lib/image.sh"
 
@@ -49,8 +50,14 @@ dns_answers() {
     elif is_master; then
         pod_problems kube-dns
     else
-        echo "no answer; CoreDNS is down, or UDP 8472 does not pass between the nodes"
+        echo "no answer; CoreDNS is down, or the pod network's ports (UDP 8472 for flannel) are closed between the nodes"
     fi
+    return 1
+}
+
+enforces_policies() {
+    [[ $(iptables --wait --list-rules FORWARD) == *KUBE-ROUTER-FORWARD* ]] && return
+    echo "network-policy last said: $(last_error network-policy)"
     return 1
 }
 
@@ -60,9 +67,12 @@ mkdir --parents "$BUNDLE/facts"
 kubelet=$(in_root /var/lib/containers/atomic/kubelet/rootfs /usr/local/bin/kubelet)
 version=$("$kubelet" --version | cut --delimiter=' ' --fields=2)
 wait_for "kubelet $version to report" kubelet_has_reported
-wait_for "the node to be Ready" is_ready_node "$(node_name)"
 wait_for "a master to approve kubelet's serving certificate" test -s "$KUBELET_SERVING"
 wait_for "kube-proxy to be healthy" proxy_has_synced
+[[ ${services[*]} != *network-policy* ]] || wait_for "NetworkPolicies to be enforced" enforces_policies
 echo "$version" >"$BUNDLE/facts/kubelet_version"
-wait_for "the DNS Service at $(setting dns_address)" dns_answers
+if ! awaits_pod_network; then
+    wait_for "the node to be Ready" is_ready_node "$(node_name)"
+    wait_for "the DNS Service at $(setting dns_address)" dns_answers
+fi
 wait_for "the API's version" record_api_version

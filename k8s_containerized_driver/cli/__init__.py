@@ -15,6 +15,7 @@ from k8s_containerized_driver.cli import (
     images,
     labels,
     render,
+    rotate_credential,
     settings,
     timeline,
 )
@@ -28,6 +29,7 @@ COMMANDS = {
     "clusters": clusters,
     "diagnose": diagnose,
     "images": images,
+    "rotate-credential": rotate_credential,
     "settings": settings,
     "timeline": timeline,
 }

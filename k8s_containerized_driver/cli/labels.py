@@ -28,6 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
             facts.append(f"default {mark}{default}{mark}")
         if declared.fixed:
             facts.append("fixed at create")
+        if declared.cluster_wide:
+            facts.append("the same for all node groups")
         body = textwrap.fill(declared.help, 88, initial_indent="    ", subsequent_indent="    ")
         print(f"{mark}{name}{mark} ({'; '.join(facts)})\n{body}\n")
     return 0

@@ -27,6 +27,7 @@ class Found:
     cluster: dict[str, Any]
     groups: list[dict[str, Any]]
     heat: Any
+    magnum: adapter.Adapter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +55,7 @@ def reading(name_or_uuid: str) -> Iterator[Found]:
             region_name=cloud.region_name or None,
             additional_headers={"OpenStack-API-Version": "container-infra 1.9"},
         )
-        yield Found(*_rows(magnum, name), Heat(session, interface, cloud.region_name))
+        yield Found(*_rows(magnum, name), Heat(session, interface, cloud.region_name), magnum)
     except (exceptions.AuthPluginException, SDKException) as error:
         raise Refused(f"There is no login to a cloud: {error} {EPILOG}") from None
     except (exceptions.ClientException, JSONDecodeError, OSError) as error:

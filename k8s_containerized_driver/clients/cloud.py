@@ -55,6 +55,15 @@ class Cloud:
     def has_service(self, service_type: str) -> bool:
         return bool(self._urls(service_type, magnum_api.interface(), magnum_api.region()))
 
+    def lists_type(self, service_type: str) -> bool:
+        """Return whether the catalog has exactly this type. `has_service` also takes an alias."""
+        return any(each["type"] == service_type for each in self.token.service_catalog.catalog)
+
+    def region(self) -> str | None:
+        """Return the configured region, or else that of the catalog's only Heat."""
+        (listed,) = self.token.service_catalog.get_endpoints("orchestration").values()
+        return magnum_api.region() or listed[0].get("region")
+
     def url(self, service_type: str, interface: str) -> str:
         region = magnum_api.region()
         urls = self._urls(service_type, interface, region)

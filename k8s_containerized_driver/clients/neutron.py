@@ -36,6 +36,10 @@ class Neutron:
     def external_network_id(self, name_or_id: str) -> str:
         return str(self._find_one("network", name_or_id, is_router_external=True).id)
 
+    def id_of(self, kind: str, name_or_id: str) -> str:
+        """Return the ID of a network or of a security_group."""
+        return str(self._find_one(kind, name_or_id).id)
+
     def ranges(self, network_id: str) -> list[IPv4Network]:
         """Return the IPv4 ranges of the network's subnets, as far as the caller may see them."""
         return [IPv4Network(each.cidr) for each in self._ipv4_subnets(network_id)]
@@ -105,13 +109,14 @@ class Neutron:
 
     def _find_one(self, kind: str, name_or_id: str, **filters: object) -> Any:
         """Return the one resource that has that name or ID and matches the filters."""
+        words = kind.replace("_", " ")
         # openstacksdk's find methods are not used, because they ignore filters for an ID.
         for key in ("id", "name"):
             with calling(SERVICE):
                 found = list(getattr(self._sdk.network, f"{kind}s")(**{key: name_or_id}, **filters))
             if len(found) > 1:
-                raise Refused(f"There are {len(found)} {kind}s named {name_or_id}; give the ID.")
+                raise Refused(f"There are {len(found)} {words}s named {name_or_id}; give the ID.")
             if found:
                 return found[0]
         where = " on that network" if "network_id" in filters else ""
-        raise Refused(f"The {kind} {name_or_id} was not found{where}.")
+        raise Refused(f"The {words} {name_or_id} was not found{where}.")

@@ -1,9 +1,9 @@
-"""Nova: servers, keypairs, flavors and quotas."""
+"""Nova: servers, keypairs, flavors, zones and quotas."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from openstack import exceptions
@@ -71,7 +71,18 @@ class Nova:
     def flavor(self, name_or_id: str) -> Flavor:
         with calling(SERVICE):
             found = self._sdk.compute.find_flavor(name_or_id, ignore_missing=False)
-        return Flavor(found.vcpus, found.ram)
+        return Flavor(found.vcpus, found.ram, found.name)
+
+    def zones(self) -> dict[str, bool]:
+        """Return whether each zone has a host that is enabled, by its name."""
+        with calling(SERVICE):
+            return {z.name: z.state["available"] for z in self._sdk.compute.availability_zones()}
+
+    def without_config_drive(self, server_ids: Collection[str]) -> list[str]:
+        """Return the names of those servers that have no config drive."""
+        with calling(SERVICE):
+            found = [each for each in self._sdk.compute.servers() if each.id in server_ids]
+        return sorted(each.name for each in found if str(each.has_config_drive) != "True")
 
     def quotas(
         self, server_group_id: str | None = None, user_id: str | None = None

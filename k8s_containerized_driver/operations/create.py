@@ -5,9 +5,8 @@ from __future__ import annotations
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
 from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
-from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout
-from k8s_containerized_driver.operations.support import describe, logins, trusts
+from k8s_containerized_driver.operations.support import add_ons, describe, logins, trusts
 from k8s_containerized_driver.spec import releases
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 from k8s_containerized_driver.spec.plan import Plan, Servers, Stage
@@ -26,9 +25,7 @@ def create(context: Context, cluster: Cluster, timeout_minutes: int | None) -> N
         record = Record.new(spec, settings, masters.uuid, workers.uuid)
         chosen = plan(spec, record, logins.new_name(cluster.uuid))
         if spec.labels.auto_scaling_enabled:
-            # The autoscaler ignores a node group that has no max_node_count.
-            workers.max_node_count = autoscalers_limit(spec)
-            workers.save()
+            add_ons.set_autoscalers_limit(workers, spec)
         cluster.stack_id = rollout.run(operation, chosen, operation.wait_for_turn())
 
 
@@ -45,10 +42,3 @@ def plan(spec: ClusterSpec, record: Record, login_name: str) -> Plan:
         login_name=login_name if logins.uses(spec.labels) else "",
         login_uses=logins.uses(spec.labels),
     )
-
-
-def autoscalers_limit(spec: ClusterSpec) -> int:
-    most = spec.labels.max_node_count or spec.workers.count + 1
-    if most < max(spec.workers.count, spec.labels.min_node_count):
-        raise Refused(f"The label max_node_count is {most}, below the node count or its minimum.")
-    return most

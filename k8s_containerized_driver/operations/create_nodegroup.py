@@ -47,10 +47,12 @@ def own_labels(
 
 def plan(record: Record, asked: Group, own: Mapping[str, str], site: Site) -> Plan:
     masters = record.masters.settings
+    upgrade_rules.check_group_labels(masters, own)
     inherited = label_parsing.tidy(masters.effective_labels)
     in_use = labels.DECLARED.keys() - own.keys()
-    parsed = label_parsing.parse({**inherited, **own}, in_use=in_use, stored=inherited)
-    upgrade_rules.check_fixed_labels(masters, {**masters.labels, **own})
+    parsed = label_parsing.parse(
+        label_parsing.overridden(inherited, own), None, None, in_use, inherited
+    )
     upgrade_rules.check_group(asked.name, parsed.labels.kube_tag, masters.kube_tag)
     settings = Settings.of(
         0, masters.template, asked.image, {**masters.labels, **own}, parsed.labels

@@ -49,6 +49,21 @@ def _delete_what_heat_does_not_own(operation: Operation, stacks: Stacks) -> None
         found = load_balancers.of_cluster(operation.cloud, cluster)
     if found:
         load_balancers.delete(operation.cloud, cluster)
+    if cluster_labels.cinder_csi_enabled:
+        with _failing_only_if(False, operation):
+            _tell_of_volumes(operation)
+
+
+def _tell_of_volumes(operation: Operation) -> None:
+    """The volumes hold the users' data, so they stay. Their descriptions outlast the cluster."""
+    cluster = operation.cluster
+    description = (
+        f"Left by the deleted Kubernetes cluster {(cluster.name or '')[:100]} {cluster.uuid}"
+    )
+    if left := operation.cloud.cinder.describe_volumes(cluster.uuid, description):
+        warning = f"The cluster's claims leave {len(left)} Cinder volumes: {', '.join(left[:10])}."
+        operation.log(warning)
+        operation.show_progress(warning)
 
 
 @contextlib.contextmanager

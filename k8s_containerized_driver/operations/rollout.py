@@ -15,7 +15,16 @@ from k8s_containerized_driver.clients.inventory import Workers
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import Operation
 from k8s_containerized_driver.errors import DriverError, Refused
-from k8s_containerized_driver.operations.support import logins, networks, quotas, running, trusts
+from k8s_containerized_driver.operations.support import (
+    add_ons,
+    logins,
+    look_ups,
+    networks,
+    quotas,
+    registry_logins,
+    running,
+    trusts,
+)
 from k8s_containerized_driver.rendering.node import definitions
 from k8s_containerized_driver.rendering.stacks import master_list
 from k8s_containerized_driver.rendering.stacks import rollout as rendering
@@ -39,6 +48,7 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
         owner=operation.context.user_id,
     )
     current = stacks.by_name.get(plan.stack_name)
+    plan = dataclasses.replace(plan, spec=_with_look_ups(operation, plan, stacks))
     if current and plan.masters:
         revision = max(current.revisions, default=None)
         existing = rendering.Existing(heat.template(current), {}, revision)
@@ -100,10 +110,32 @@ def check_masters(
     if max(spec.master_indexes) >= stacks.record.masters.next_index:
         # The masters that leave give their quota back first.
         servers = sum(not (each.lost and each.down) for each in existing)
+        passwords = registry_logins.for_nodes(operation, stacks, spec.labels)
+        spec = look_ups.complete(operation.cloud, spec, passwords)
         spec = _fit_masters(operation, spec, range(servers, spec.masters.count), main)
         definition = definitions.for_distro(spec.os_distro, conf.definitions())
         authorities = magnum_api.authorities(operation.context, operation.cluster)
         master_list.joining(spec, definition, authorities, clock.now())
+
+
+def _with_look_ups(operation: Operation, plan: Plan, stacks: Stacks) -> ClusterSpec:
+    """Look up only what the plan uses, so that nothing else can refuse it."""
+    cloud, spec, members = operation.cloud, plan.spec, plan.masters or plan.servers
+    is_new_group = plan.servers and plan.stack_name not in stacks.by_name
+    if plan.replaces_bundles or is_new_group or (members and members.new):
+        passwords = registry_logins.for_nodes(operation, stacks, spec.labels)
+        spec = look_ups.complete(cloud, spec, passwords)
+    if is_new_group:
+        look_ups.check_zones(cloud, spec.labels)
+    if is_new_group or (plan.servers and plan.servers.new):
+        spec = look_ups.for_new_workers(cloud, spec)
+    if not stacks.main or (plan.replaces_bundles and any(j.role == "master" for j in plan.jobs)):
+        spec = look_ups.for_manifests(cloud, spec)
+    labels = spec.labels
+    has_balancers = labels.cloud_provider_enabled and spec.site.has_octavia
+    if logins.ADD_ONS in plan.login_uses and has_balancers and not labels.octavia_provider:
+        spec = dataclasses.replace(spec, labels=add_ons.with_provider(cloud, labels))
+    return spec
 
 
 def _prepare_workers(

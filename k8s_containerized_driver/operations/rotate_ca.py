@@ -18,8 +18,8 @@ from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.operations import rollout
 from k8s_containerized_driver.operations.support import describe, running
 from k8s_containerized_driver.rendering import archive
-from k8s_containerized_driver.rendering.node import credentials, later_secrets, roles
-from k8s_containerized_driver.rendering.node.services import service
+from k8s_containerized_driver.rendering.node import credentials, later_secrets, pod_networks, roles
+from k8s_containerized_driver.rendering.node.services import network_policy, service
 from k8s_containerized_driver.spec import membership, names
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 from k8s_containerized_driver.spec.membership import Member
@@ -84,7 +84,9 @@ def plans(
     """Return the rotation, and the delivery of its keys in a stack that no worker can read."""
     running.refuse_if_down([*masters, *workers], "A rotation")
     master_ids = membership.running(masters)
-    services = (each(spec) for each in roles.MASTER.services)
+    # A failed upgrade may have left network-policy on some nodes, so each leaves out what it lacks.
+    described = (*roles.MASTER.services, *pod_networks.of(spec).services, network_policy.describe)
+    services = (each(spec) for each in described)
     settings = {
         "issued_at": int(now.timestamp()),
         "local_api": service.local_api(spec),

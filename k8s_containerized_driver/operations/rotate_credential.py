@@ -38,6 +38,8 @@ def rotate_credential(context: Context, cluster: Cluster) -> None:
             # The keys are another member's, so the masters keep those that they have.
             uses.remove(logins.BACKUPS)
         if not uses and not stacks.of_kind(names.CREDENTIAL):
+            # An add-on that an upgrade has turned off leaves its login.
+            logins.revoke(cluster, logins.owners(stacks))
             return
         # A resize uses its caller's trust. That caller may be a user that is deleted below.
         of_groups = filter(None, map(stacks.of_group, stacks.record.groups))

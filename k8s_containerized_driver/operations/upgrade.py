@@ -20,10 +20,9 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import (
     replace_servers,
     rollout,
-    rotate_credential,
     teardown,
 )
-from k8s_containerized_driver.operations.support import describe, logins, running
+from k8s_containerized_driver.operations.support import describe, running, upgrade_preparations
 from k8s_containerized_driver.rendering.stacks import master_list
 from k8s_containerized_driver.spec import (
     backups,
@@ -49,8 +48,11 @@ CHECK_SECONDS = 900
 STAGE_SECONDS = 600
 CHECK_WORKER = ("check-node", "trust-cloud", "trust-registries", "pull-images")
 CHECK_MASTER = ("check-control-plane", *CHECK_WORKER)
-CONTROL_PLANE = ("snapshot-etcd", "upgrade-control-plane")
-NODE = ("check-masters-version", "drain-self", "upgrade-node", "wait-until-ready", "uncordon-self")
+CONTROL_PLANE = ("snapshot-etcd", "upgrade-control-plane", "apply-node-rights")
+NODE = (
+    *("check-masters-version", "drain-self", "upgrade-node", "check-host-labels"),
+    *("wait-until-ready", "uncordon-self"),
+)
 UNDO = ("roll-back", "uncordon-self")
 ADD_ONS = ("apply-manifests", "wait-for-add-ons")
 
@@ -119,7 +121,8 @@ def upgrade(
         replace_servers.check(operation, chosen.spec, *spare)
         teardown.delete_finished_upgrades(operation, stacks)
         if group.is_default:
-            _send_added_logins(operation, stacks, chosen.spec, seen.masters)
+            chosen = upgrade_preparations.prepare(operation, stacks, chosen, seen.masters)
+            stacks = operation.stacks()
         rollout.run(operation, chosen, stacks)
         if chosen.record and (masters or workers):
             upgraded = chosen.record.groups[target.group_uuid]
@@ -139,17 +142,6 @@ def _observe(operation: Operation, stacks: Stacks, target: Target) -> Observed:
         workers.builds,
         cloud.glance.bootable(image).id,
     )
-
-
-def _send_added_logins(
-    operation: Operation, stacks: Stacks, spec: ClusterSpec, masters: Sequence[Member]
-) -> None:
-    before = labels.read_all(stacks.record.masters.settings.effective_labels)
-    if uses := logins.added_uses(before, spec.labels):
-        earlier = running.later_secrets(operation, stacks, names.CREDENTIAL)
-        operation.show_progress("Sending new logins to the masters.")
-        chosen = rotate_credential.plan(spec, masters, uses, earlier, clock.now())
-        rollout.run(operation, chosen, stacks)
 
 
 def plan(record: Record, target: Target, seen: Observed, site: Site, stack_name: str) -> Plan:
@@ -231,15 +223,14 @@ def _settings_of_cluster(
 ) -> tuple[Settings, list[str]]:
     current, old, new = record.masters.settings, target.old_template, target.new_template
     warnings = [*rules.check_templates(old, new), *template_fields.check(new)]
-    given, notes = rules.merged_labels(
-        current, old["labels"] or {}, new["labels"] or {}, target.defaults
-    )
+    defaults = rules.defaults_that_apply(current, target.defaults)
+    given, notes = rules.merged_labels(current, old["labels"] or {}, new["labels"] or {}, defaults)
     has_kube_tag = "kube_tag" in given
     if not has_kube_tag and old["uuid"] == new["uuid"]:
         given["kube_tag"] = current.kube_tag
     rules.check_fixed_labels(current, given)
     parsed = label_parsing.parse_running(
-        given, current.effective_labels, target.defaults, current.labels, new["labels"]
+        given, current.effective_labels, defaults, current.labels, new["labels"]
     )
     before = labels.read_all(current.effective_labels)
     after, about_healing = healing.if_allowed(parsed.labels, site)
@@ -255,19 +246,21 @@ def _settings_of_cluster(
     others = [each for each in record.groups.values() if not each.is_default]
     for other in others:
         rules.check_group(other.name, other.settings.kube_tag, after.kube_tag)
-    if behind := [each.name for each in others if each.settings.kube_tag != after.kube_tag]:
+    settings = Settings.of(current.generation + 1, new["uuid"], new["image_id"], given, after)
+    if behind := [each.name for each in others if rules.is_behind(each.settings, settings)]:
         warnings.append(
             f"Upgrade these node groups too, each with --nodegroup: {', '.join(behind)}."
         )
-    return Settings.of(current.generation + 1, new["uuid"], new["image_id"], given, after), warnings
+    return settings, warnings
 
 
 def _settings_of_group(record: Record, group: GroupRecord) -> tuple[Settings, list[str]]:
     """Return the cluster's settings for a non-default node group, with the group's overrides."""
     masters, current = record.masters.settings, group.settings
     rules.check_kubernetes(masters.kube_tag, current.kube_tag, masters.kube_tag)
-    own = group.own_labels | {"kube_tag": masters.kube_tag}
-    given = label_parsing.tidy(masters.effective_labels) | own
+    own = {n: text for n, text in group.own_labels.items() if n not in labels.CLUSTER_WIDE}
+    own["kube_tag"] = masters.kube_tag
+    given = label_parsing.overridden(masters.effective_labels, own)
     parsed = label_parsing.parse_running(given, masters.effective_labels, {}, stored=given)
     image = _image_of(record, group)
     new = Settings.of(

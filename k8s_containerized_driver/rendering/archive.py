@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import base64
-import gzip
 import io
 import tarfile
+import zlib
 from collections.abc import Mapping
 
 Files = Mapping[str, str]
@@ -21,7 +21,9 @@ def pack(files: Files, private: bool = False) -> str:
             member.size = len(content)
             member.mode = 0o600 if private else 0o755 if text.startswith("#!") else 0o644
             tar.addfile(member, io.BytesIO(content))
-    return base64.b64encode(gzip.compress(buffer.getvalue(), mtime=0)).decode()
+    # A lower memLevel makes shorter blocks, which suits many small files of different kinds.
+    gzip = zlib.compressobj(level=9, wbits=31, memLevel=6)
+    return base64.b64encode(gzip.compress(buffer.getvalue()) + gzip.flush()).decode()
 
 
 def unpack(packed: str) -> dict[str, str]:

@@ -34,6 +34,7 @@ def stack(
     workers: int = 1,
     site: cluster.Site = SITE,
     ssh_keys: tuple[str, ...] = (),
+    looked_up: cluster.LookedUp | None = None,
 ) -> Stack:
     spec = cluster.ClusterSpec(
         uuid=str(uuid.UUID(int=0)),
@@ -47,6 +48,7 @@ def stack(
         ssh_keys=ssh_keys,
         warnings=parsed.warnings,
         load_balancer=bool(parsed.labels.octavia_enabled),
+        looked_up=looked_up or cluster.LookedUp(),
     )
     authorities = credentials.Authorities(
         *(credentials.example_authority("example") for _ in "123")

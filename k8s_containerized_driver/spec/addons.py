@@ -58,6 +58,14 @@ ALL = (
         needs_credential=True,
     ),
     AddOn(
+        "volume-snapshots",
+        "volume_snapshots_enabled",
+        (
+            AddOnImage(STORAGE, "csi-snapshotter", "csi_snapshotter_tag"),
+            AddOnImage(STORAGE, "snapshot-controller", "csi_snapshotter_tag"),
+        ),
+    ),
+    AddOn(
         "autoscaler",
         "auto_scaling_enabled",
         (

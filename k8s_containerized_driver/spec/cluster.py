@@ -11,6 +11,7 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import labels_and_taints, names
 from k8s_containerized_driver.spec.labels import Labels
 from k8s_containerized_driver.spec.proxy import Proxy
+from k8s_containerized_driver.spec.quotas import Flavor
 
 DEFAULT_API_PORT = 6443
 DEFAULT_TIMEOUT_MINUTES = 60
@@ -19,7 +20,8 @@ MAX_TIMEOUT_MINUTES = 720
 # Neutron's default max_dns_nameservers. A node's resolver uses only the first three.
 MAX_DNS_SERVERS = 5
 API_PROXY_PORT = 6444
-KEYSTONE_AUTH_PORT = 10260
+# The API server calls the first port. The filter there calls k8s-keystone-auth on the second.
+KEYSTONE_AUTH_PORT, KEYSTONE_WEBHOOK_PORT = 10260, 10251
 DNS_DOMAIN = "cluster.local"
 # The index of CoreDNS's address in the Service IP range.
 DNS_INDEX = 10
@@ -74,6 +76,8 @@ class Group:
     node_taints: tuple[labels_and_taints.Taint, ...] = ()
     # The masters' indexes, once a resize has changed them.
     members: tuple[int, ...] = ()
+    # The indexes of the members that are being replaced.
+    leaving: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,22 @@ class Site:
 
 
 @dataclass(frozen=True)
+class LookedUp:
+    """What a bundle or a new server needs from the cloud. The rollout looks it up."""
+
+    # By the name or ID that a node group has.
+    flavors: Mapping[str, Flavor] = field(default_factory=dict)
+    region: str | None = None
+    usable_zones: tuple[str, ...] = ()
+    volume_types: tuple[str, ...] = ()
+    # Whether each of the workers' further networks has port security, by its ID.
+    networks: Mapping[str, bool] = field(default_factory=dict)
+    security_groups: tuple[str, ...] = ()
+    # USER:PASSWORD, by registry.
+    registry_logins: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
 class ClusterSpec:
     uuid: str
     name: str
@@ -123,9 +143,11 @@ class ClusterSpec:
     load_balancer: bool = False
     # The number of workers in the cluster's other node groups.
     other_workers: int = 0
+    other_groups_enforce_policies: bool = False
     project_id: str = "0" * 32
     # How many more members the quota allows in a server group. None means no limit.
     server_group_room: int | None = None
+    looked_up: LookedUp = field(default_factory=LookedUp)
 
     def __post_init__(self) -> None:
         self._check_counts()

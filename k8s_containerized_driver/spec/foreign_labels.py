@@ -16,13 +16,13 @@ OBSOLETE = (
     *("kube_dashboard_version", "metrics_scraper_tag", "metrics_server_chart_tag"),
 )
 NOT_PROVIDED = (
-    *("auto_healing_controller", "calico_*", "csi_snapshotter_tag", "csi_liveness_probe_tag"),
+    *("auto_healing_controller", "calico_*", "csi_liveness_probe_tag"),
     *("keystone_auth_default_policy", "npd_enabled", "*ingress_controller*", "monitoring_*"),
     *("prometheus_*", "grafana_*", "magnum_auto_healer_tag", "node_problem_detector_tag"),
     *("oidc_required_claim", "octavia_lb_healthcheck"),
     *("cluster_basic_auth_secret", "cluster_root_domain_name", "dns_cluster_domain"),
     *("api_server_cert_sans", "api_server_floating_ip", "audit_log_*", "capi_helm_chart_version"),
-    *("cilium_*", "csi_cinder_*", "manila_csi_*", "extra_network_name", "extra_network_names"),
+    *("cilium_*", "csi_cinder_*", "manila_csi_*"),
     *("boot_volume_availability_zone", "etcd_blockdevice_type", "etcd_blockdevice_volume_az"),
     *("different_failure_domain", "server_group_policies"),
 )
@@ -30,7 +30,12 @@ NOT_PROVIDED = (
 REPLACEMENTS = {
     "api_server_tls_cipher_suites": "--tls-cipher-suites in kubeapi_options",
     "kubelet_tls_cipher_suites": "--tls-cipher-suites in kubelet_options",
-    "control_plane_availability_zones": "availability_zone",
+    "control_plane_availability_zones": "availability_zones",
+    "extra_network_name": "extra_networks",
+    "extra_network_names": "extra_networks",
+    "audit_log_max_age": "--audit-log-maxage in kubeapi_options",
+    "audit_log_max_backup": "--audit-log-maxbackup in kubeapi_options",
+    "audit_log_max_size": "--audit-log-maxsize in kubeapi_options",
     "dns_service_ip": "service_cluster_ip_range, whose tenth address is the DNS Service",
     "portal_network_cidr": "service_cluster_ip_range",
     "calico_ipv4pool": "flannel_network_cidr",

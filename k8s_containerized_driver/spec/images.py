@@ -13,6 +13,8 @@ from k8s_containerized_driver.spec.labels import Labels
 KUBERNETES_REGISTRY = "registry.k8s.io/"
 CNI_PLUGINS = "hardened-cni-plugins"
 KUBECTL = "kubectl"
+KUBE_ROUTER = "kube-router"
+NVIDIA_PLUGIN = "k8s-device-plugin"
 SERVICE_PROXY = "service-proxy"
 
 
@@ -46,6 +48,8 @@ def every(labels: Labels) -> list[Image]:
         "coredns": (KUBERNETES_REGISTRY + "coredns/", labels.coredns_tag or release.coredns_tag),
         "pause": (KUBERNETES_REGISTRY, labels.pause_tag or release.pause_tag),
         "flannel": ("ghcr.io/flannel-io/", labels.flannel_tag),
+        KUBE_ROUTER: ("docker.io/cloudnativelabs/", labels.kube_router_tag),
+        NVIDIA_PLUGIN: ("nvcr.io/nvidia/", labels.nvidia_device_plugin_tag),
         "haproxy": ("docker.io/library/", labels.haproxy_tag),
         # For a host that has neither the plugins nor apt-get. Their makers publish no image.
         CNI_PLUGINS: ("docker.io/rancher/", _cni_plugins_tag(labels)),
@@ -79,9 +83,15 @@ def references(labels: Labels) -> dict[str, str]:
 
 
 def in_use(labels: Labels) -> dict[str, str]:
-    """Return the references, without those of disabled add-ons and of kubectl."""
+    """Return the references, without those of kubectl and of all that the labels turn off."""
     off = {i.name for each in addons.ALL if each not in addons.enabled(labels) for i in each.images}
-    off.add(KUBECTL)
+    needed = {
+        KUBECTL: False,
+        KUBE_ROUTER: labels.network_policy_enabled,
+        NVIDIA_PLUGIN: labels.nvidia_gpu_enabled,
+        "flannel": labels.pod_network == "flannel",
+    }
+    off |= {name for name, is_needed in needed.items() if not is_needed}
     return {name: reference for name, reference in references(labels).items() if name not in off}
 
 

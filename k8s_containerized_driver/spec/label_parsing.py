@@ -10,7 +10,7 @@ from typing import Any
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import backups, foreign_labels, images, releases, values
-from k8s_containerized_driver.spec.labels import DECLARED, Labels
+from k8s_containerized_driver.spec.labels import DECLARED, FOR_NEW_CLUSTERS, Labels
 from k8s_containerized_driver.spec.options import checks
 
 MAX_LABELS = 200
@@ -22,8 +22,9 @@ NEAR_MISS = 0.85
 INHERITED = (
     *("kube_tag", "container_infra_prefix", "image_digests"),
     *("master_lb_allowed_cidrs", "master_lb_floating_ip_enabled", "admission_control_list"),
-    "selinux_mode",
+    *("selinux_mode", "pod_security_level", "registry_logins", "pod_network"),
 )
+ZONES = {"availability_zone", "availability_zones"}
 QUOTES = ('""', "''", "\u201c\u201d", "\u2018\u2019")
 CLIENT_RULE = (
     "The client splits a lone --labels at its commas, but not when there are several, "
@@ -73,7 +74,7 @@ def parse(
     if dropped := sorted(inherited.keys() & DECLARED.keys() - own.keys() - set(INHERITED)):
         warnings.append(f"The template's {', '.join(dropped)} did not apply: use --merge-labels.")
     own = with_inherited(own, inherited)
-    defaults = {name: text for name, text in tidy(defaults or {}).items() if name not in own}
+    defaults = _not_replaced(tidy(defaults or {}), own)
     for name, text in (defaults | own).items():
         if name not in accepted:
             _refuse_swallowed_label(name, text)
@@ -92,7 +93,20 @@ def parse(
             warnings.append(f"{error} It is ignored, because the cluster already has it.")
     if fields.get("oidc_enabled") is False:
         fields |= {"oidc_issuer_url": None, "oidc_client_id": None}
+    if fields.get("pod_network") == "none":
+        if fields.get("network_policy_enabled") and "network_policy_enabled" in own:
+            raise Refused(
+                "The label network_policy_enabled needs flannel, but pod_network is none. "
+                "Remove it, and install a CNI plugin that enforces policies."
+            )
+        fields["network_policy_enabled"] = False
+    if fields.get("volume_snapshots_enabled") and not fields.get("cinder_csi_enabled"):
+        if "volume_snapshots_enabled" in own:
+            raise Refused("The label volume_snapshots_enabled needs cinder_csi_enabled.")
+        fields["volume_snapshots_enabled"] = False
     labels = Labels(**fields)
+    if labels.availability_zone and labels.availability_zones:
+        raise Refused("The labels availability_zone and availability_zones exclude each other.")
     if labels.oidc_enabled and not labels.oidc_issuer_url:
         warnings.append("oidc_enabled has no effect without oidc_issuer_url and oidc_client_id.")
     if "-" in labels.kube_tag and not labels.container_infra_prefix and "kube_tag" not in in_use:
@@ -134,10 +148,21 @@ def parse_running(
     """
     fixed = {name: effective.get(name, "") for name, each in DECLARED.items() if each.fixed}
     defaults = {name: text for name, text in defaults.items() if name not in fixed}
-    labels = {**given, **fixed}
+    switches = {name: effective.get(name, "false") for name in FOR_NEW_CLUSTERS}
+    labels = {**switches, **given, **fixed}
     asked = {name for name, text in tidy(template or {}).items() if labels.get(name) == text}
     kept = {name for name in DECLARED.keys() - asked if stored.get(name) == labels.get(name)}
     return parse(labels, None, defaults, kept, {**stored, **fixed})
+
+
+def overridden(inherited: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
+    """Return the labels of a cluster or a node group. Either label for zones replaces both."""
+    return _not_replaced(tidy(inherited), own) | dict(own)
+
+
+def _not_replaced(labels: Mapping[str, str], by: Mapping[str, str]) -> dict[str, str]:
+    replaced = by.keys() | (ZONES if ZONES & by.keys() else set())
+    return {name: text for name, text in labels.items() if name not in replaced}
 
 
 def with_inherited(given: Mapping[str, str], template: Mapping[str, str]) -> dict[str, str]:
@@ -151,7 +176,7 @@ def of_cluster(given: Mapping[str, str], template: Mapping[str, str]) -> dict[st
     The cluster's own label wins over such a copy, however each of the two is spelled.
     """
     copied = {name: text for name, text in given.items() if template.get(name) == text}
-    return tidy(copied) | tidy({name: text for name, text in given.items() if name not in copied})
+    return overridden(copied, tidy({n: text for n, text in given.items() if n not in copied}))
 
 
 def without_horizons_private_api(labels: Mapping[str, str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import Any
 
-from k8s_containerized_driver.spec import releases
+from k8s_containerized_driver.spec import kubelet_config, node_values, releases
 from k8s_containerized_driver.spec import values as kinds
 
 
@@ -18,11 +18,16 @@ class Declaration:
     default: Any
     help: str
     # Whether the value is fixed when the cluster is created, and recorded in its stack.
-    fixed: bool
+    fixed: bool = False
+    # Whether a node group is refused a value of its own. That also holds for a fixed label.
+    cluster_wide: bool = False
+    # Whether the switch is off for a cluster that is older than the label. No default changes
+    # such a switch in an upgrade.
+    for_new_clusters: bool = False
 
 
-def _label(kind: kinds.Kind, default: Any, help: str, fixed: bool = False) -> Any:
-    declaration = Declaration(kind, default, help, fixed)
+def _label(kind: kinds.Kind, default: Any, help: str, **traits: bool) -> Any:
+    declaration = Declaration(kind, default, help, **traits)
     return dataclasses.field(default=default, metadata={"declaration": declaration})
 
 
@@ -37,8 +42,13 @@ def _options(of: str) -> Any:
     )
 
 
-def _switch(help: str, fixed: bool = False) -> Any:
-    return _label(kinds.BOOLEAN, False, help, fixed)
+def _switch(help: str, **traits: bool) -> Any:
+    return _label(kinds.BOOLEAN, False, help, **traits)
+
+
+def _on_for_new_clusters(help: str) -> Any:
+    help += " For a cluster of the first release, it is false until a template sets it."
+    return _label(kinds.BOOLEAN, True, help, cluster_wide=True, for_new_clusters=True)
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ class Labels:
     coredns_tag: str | None = _tag("CoreDNS")
     pause_tag: str | None = _tag("pause")
     flannel_tag: str = _tag("flannel", "v0.28.9")
+    kube_router_tag: str = _tag("kube-router", "v2.10.0")
     haproxy_tag: str = _tag("haproxy", "3.2-alpine")
     cni_plugins_tag: str = _label(
         kinds.IMAGE_TAG,
@@ -71,8 +82,29 @@ class Labels:
         "Pins images to digests, each as NAME:TAG@sha256:DIGEST. Once an image is pinned, its "
         "unpinned tags are refused.",
     )
+    registry_logins: tuple[str, ...] = _label(
+        node_values.REGISTRIES,
+        (),
+        "The registries that nodes log in to. The passwords come from your Keystone credentials.",
+        cluster_wide=True,
+    )
+    registry_mirrors: tuple[tuple[str, str], ...] = _label(
+        node_values.MIRRORS,
+        (),
+        "Mirrors that nodes try before a registry, each as REGISTRY=https://HOST/PATH. The path is "
+        "optional.",
+    )
 
     availability_zone: str | None = _label(kinds.NAME, None, "The servers' availability zone.")
+    availability_zones: tuple[str, ...] = _label(
+        node_values.NAMES, (), "The availability zones to spread the masters and the workers over."
+    )
+    extra_networks: tuple[str, ...] = _label(
+        node_values.NAMES, (), "Networks on which each new worker gets a further port."
+    )
+    extra_security_groups: tuple[str, ...] = _label(
+        node_values.NAMES, (), "Further security groups for the ports of each new worker."
+    )
     boot_volume_size: int = _label(
         kinds.GIBIBYTES,
         0,
@@ -90,6 +122,17 @@ class Labels:
         None,
         "The SELinux mode of Fedora CoreOS hosts, where disabled means permissive. By default, "
         "the image's mode. Other hosts have no SELinux, so enforcing is refused for them.",
+    )
+    node_sysctls: tuple[tuple[str, str], ...] = _label(
+        node_values.SYSCTLS, (), "Kernel parameters for the nodes, each as NAME=VALUE."
+    )
+    nvidia_gpu_enabled: bool = _switch(
+        "Give pods the workers' NVIDIA GPUs. The image needs the driver and the container toolkit."
+    )
+    nvidia_device_plugin_tag: str = _tag("NVIDIA device plugin", "v0.17.4")
+    production_defaults_enabled: bool = _on_for_new_clusters(
+        "Reserve memory and CPU for the system, shut pods down with their node, label nodes with "
+        "their zone, and apply the manual's other defaults for production."
     )
     min_node_count: int = _label(
         kinds.integer(0, 1000), 0, "The minimum size of the default worker node group."
@@ -146,6 +189,19 @@ class Labels:
         "The IP range for Services. Its tenth address is the cluster's DNS Service.",
         fixed=True,
     )
+    pod_network: str = _label(
+        kinds.choice("flannel", "none"),
+        "flannel",
+        "With none, the nodes wait for a CNI plugin that you install.",
+        fixed=True,
+    )
+    network_policy_enabled: bool = _on_for_new_clusters("Enforce NetworkPolicies beside flannel.")
+    node_open_ports: tuple[node_values.Ports, ...] = _label(
+        node_values.PORTS,
+        (),
+        "Further ports to open between the nodes, such as 9100,udp/7946,8000-8010.",
+        fixed=True,
+    )
     flannel_network_cidr: IPv4Network = _label(
         kinds.CIDR, IPv4Network("10.100.0.0/16"), "The IP range for pods.", fixed=True
     )
@@ -196,22 +252,26 @@ class Labels:
     cloud_provider_enabled: bool = _switch(
         "Run the OpenStack cloud controller, for Services of type LoadBalancer. "
         "The masters get a cloud credential.",
-        fixed=True,
+        cluster_wide=True,
     )
     cloud_provider_tag: str | None = _tag("cloud controller")
     cinder_csi_enabled: bool = _switch(
         "Run Cinder CSI, with a default storage class. The masters get a cloud credential.",
-        fixed=True,
+        cluster_wide=True,
     )
     cinder_csi_plugin_tag: str | None = _tag("Cinder CSI")
     csi_attacher_tag: str = _tag("csi-attacher", "v4.10.0")
     csi_provisioner_tag: str = _tag("csi-provisioner", "v5.3.0")
     csi_resizer_tag: str = _tag("csi-resizer", "v1.14.0")
     csi_node_driver_registrar_tag: str = _tag("csi-node-driver-registrar", "v2.15.0")
+    volume_snapshots_enabled: bool = _switch(
+        "Run the controllers for VolumeSnapshots of Cinder CSI's volumes.", cluster_wide=True
+    )
+    csi_snapshotter_tag: str = _tag("csi-snapshotter and snapshot-controller", "v8.4.0")
     auto_scaling_enabled: bool = _switch(
         "Run the cluster-autoscaler, if the operator allows it. The masters get the login of a "
         "user that is a member of the project.",
-        fixed=True,
+        cluster_wide=True,
     )
     autoscaler_tag: str | None = _tag("cluster-autoscaler")
     max_node_count: int | None = _label(
@@ -227,8 +287,7 @@ class Labels:
     )
     headlamp_tag: str = _tag("Headlamp", "v0.45.0")
     keystone_auth_enabled: bool = _switch(
-        "Allow login with a Keystone token. The project's users may view the cluster. "
-        "Read the manual's warning first."
+        "Allow login with a Keystone token of the cluster's project, with the rights of its roles."
     )
     k8s_keystone_auth_tag: str | None = _tag("k8s-keystone-auth")
 
@@ -251,6 +310,16 @@ class Labels:
         "The group name prefix; - for none. With no prefix, the issuer can make anyone an admin.",
     )
 
+    audit_log_enabled: bool = _switch(
+        "Write the API's audit log to /var/log/kubernetes/audit on each master.", cluster_wide=True
+    )
+    pod_security_level: str | None = _label(
+        kinds.choice("privileged", "baseline", "restricted"),
+        None,
+        "The Pod Security level of namespaces that set none, except for kube-system. By default, "
+        "privileged.",
+        cluster_wide=True,
+    )
     admission_control_list: tuple[str, ...] = _label(
         kinds.PLUGINS, (), "Admission plugins to enable, besides the defaults and NodeRestriction."
     )
@@ -258,12 +327,17 @@ class Labels:
     kubecontroller_options: tuple[str, ...] = _options("kube-controller-manager")
     kubescheduler_options: tuple[str, ...] = _options("kube-scheduler")
     kubelet_options: tuple[str, ...] = _options("kubelet")
+    kubelet_config: str | None = _label(
+        kubelet_config.KIND, None, "Fields of kubelet's configuration file, as a JSON object."
+    )
     kubeproxy_options: tuple[str, ...] = _options("kube-proxy")
 
 
 DECLARED: dict[str, Declaration] = {
     field.name: field.metadata["declaration"] for field in dataclasses.fields(Labels)
 }
+CLUSTER_WIDE = tuple(name for name, each in DECLARED.items() if each.cluster_wide)
+FOR_NEW_CLUSTERS = tuple(name for name, each in DECLARED.items() if each.for_new_clusters)
 
 
 def spell(name: str, value: object) -> str:
@@ -277,8 +351,13 @@ def spell_all(labels: Labels) -> dict[str, str]:
 
 def read_all(spelled: Mapping[str, str]) -> Labels:
     """Read what `spell_all` wrote, in this release or in another."""
-    found: dict[str, Any] = {}
+    found: dict[str, Any] = dict.fromkeys(FOR_NEW_CLUSTERS, False)
     for name in spelled.keys() & DECLARED.keys():
         empty = () if isinstance(DECLARED[name].default, tuple) else None
         found[name] = DECLARED[name].kind.parse(spelled[name]) if spelled[name] else empty
     return Labels(**found)
+
+
+def completed(spelled: Mapping[str, str]) -> dict[str, str]:
+    """Add the labels that an older release did not record, with the values that they then have."""
+    return spell_all(read_all({})) | dict(spelled)

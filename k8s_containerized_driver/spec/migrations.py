@@ -35,6 +35,7 @@ FORMAT_1_LABELS = """
     oidc_groups_prefix admission_control_list kubeapi_options kubecontroller_options
     kubescheduler_options kubelet_options kubeproxy_options
 """
+FORMAT_1_FIXED_ADD_ONS = ("cloud_provider_enabled", "cinder_csi_enabled", "auto_scaling_enabled")
 
 Parameters = Mapping[str, str]
 # A cluster or a node group, as Magnum's object or as the JSON of its API.
@@ -123,9 +124,11 @@ class Reader:
     def _settings(
         self, generation: int, template: str, image: str, labels: Mapping[str, str]
     ) -> Settings:
-        given = _understood(labels)
+        given, fixed = _understood(labels), _understood(self._fixed_labels())
+        # These were fixed in format 1, so the stack has their values.
+        add_ons = {name: fixed[name] for name in FORMAT_1_FIXED_ADD_ONS if name in fixed}
         parsed = label_parsing.parse_running(
-            given, self._fixed_labels(), _understood(self.defaults), stored=given
+            given | add_ons, fixed, _understood(self.defaults), stored=given | add_ons
         ).labels
         settings = Settings.of(generation, template, image, given, parsed)
         # The default etcd_tag has changed since format 1, so only the label gives the version.

@@ -26,6 +26,7 @@ class Quota:
 class Flavor:
     cores: int
     ram: int
+    name: str = ""
 
 
 def check(needs: Mapping[str, int], quotas: Mapping[str, Quota], remedy: str) -> None:

@@ -50,6 +50,9 @@ class Settings:
     def kube_tag(self) -> str:
         return self.effective_labels["kube_tag"]
 
+    def is_on(self, switch: str) -> bool:
+        return self.effective_labels[switch] == "true"
+
 
 @dataclass(frozen=True)
 class GroupRecord:
@@ -111,6 +114,7 @@ class GroupRecord:
             node_labels=self.node_labels,
             node_taints=labels_and_taints.taints(self.node_taints),
             members=tuple(self.members),
+            leaving=tuple(self.leaving),
         )
 
 
@@ -208,7 +212,7 @@ class Record:
         existing = None
         if own.subnet and own.network:
             existing = Subnet(own.subnet, own.network, IPv4Network(own.node_range))
-        others = (g for g in self.groups.values() if g.role != "master" and g.uuid != group.uuid)
+        others = [g for g in self.groups.values() if g.role != "master" and g.uuid != group.uuid]
         return ClusterSpec(
             uuid=own.uuid,
             project_id=own.project_id,
@@ -225,6 +229,9 @@ class Record:
             timeout_minutes=own.timeout_minutes,
             load_balancer=own.load_balancer,
             other_workers=sum(each.count for each in others),
+            other_groups_enforce_policies=any(
+                each.settings.is_on("network_policy_enabled") for each in others
+            ),
         )
 
     def to_json(self) -> str:
@@ -235,10 +242,15 @@ class Record:
         """Fields that a newer driver has added are ignored."""
         stored = json.loads(text)
         groups = {
-            uuid: _known(GroupRecord, fields | {"settings": _known(Settings, fields["settings"])})
+            uuid: _known(GroupRecord, fields | {"settings": _settings(fields["settings"])})
             for uuid, fields in stored["groups"].items()
         }
         return cls(_known(ClusterRecord, stored["cluster"]), groups)
+
+
+def _settings(stored: dict[str, Any]) -> Settings:
+    effective = labels.completed(stored["effective_labels"])
+    return _known(Settings, stored | {"effective_labels": effective})
 
 
 def _known(section: type[Section], stored: Mapping[str, Any]) -> Section:

@@ -23,7 +23,8 @@ REFUSED = {
     "tls_disabled": ((), "the API is always behind TLS"),
     "network_driver": (
         ("flannel",),
-        "this driver has only flannel, so choose that in the template",
+        "this driver has only flannel, so choose that in the template. To install another plugin "
+        "yourself, also set the label pod_network=none",
     ),
     "server_type": (("vm",), "this driver makes only virtual machines"),
 }

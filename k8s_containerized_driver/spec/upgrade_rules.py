@@ -10,7 +10,14 @@ from collections.abc import Mapping
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.spec import healing, node_ports, releases
 from k8s_containerized_driver.spec.label_parsing import parse_value, tidy
-from k8s_containerized_driver.spec.labels import DECLARED, Labels, spell
+from k8s_containerized_driver.spec.labels import (
+    CLUSTER_WIDE,
+    DECLARED,
+    FOR_NEW_CLUSTERS,
+    Labels,
+    spell,
+)
+from k8s_containerized_driver.spec.migrations import FORMAT_1_LABELS
 from k8s_containerized_driver.spec.options import checks, flags
 from k8s_containerized_driver.spec.record import Settings
 
@@ -26,11 +33,34 @@ FIXED_FIELDS = (
 UNAPPLIED_FIELDS = ("dns_nameserver", "keypair_id")
 # The field for the flavor of each default node group. It applies if servers are replaced.
 FLAVOR_FIELDS = {"master": "master_flavor_id", "worker": "flavor_id"}
+# No default turns these on or off in an upgrade, since volumes and load balancers depend on them.
+ADD_ONS_WITH_STATE = ("cloud_provider_enabled", "cinder_csi_enabled", "auto_scaling_enabled")
 # A cluster keeps these if the new template only leaves them out.
 PROTECTIVE = (
     *("container_infra_prefix", "image_digests", "admission_control_list", "selinux_mode"),
     *("etcd_backup_url", "etcd_backup_s3_access_key", "etcd_backup_s3_region"),
+    *("audit_log_enabled", "pod_security_level", "registry_logins"),
+    *ADD_ONS_WITH_STATE,
 )
+
+
+def defaults_that_apply(has: Settings, defaults: Mapping[str, str]) -> dict[str, str]:
+    """Return the operator's defaults for an upgrade.
+
+    A cluster of the first release gets no later feature until its owner has asked for them.
+    """
+    is_recent, known = has.is_on("production_defaults_enabled"), FORMAT_1_LABELS.split()
+    return {
+        name: text
+        for name, text in defaults.items()
+        if name not in ADD_ONS_WITH_STATE and (is_recent or name in known or name.endswith("_tag"))
+    }
+
+
+def is_behind(group: Settings, masters: Settings) -> bool:
+    """Return whether a further node group lacks something that all workers should have."""
+    shared = ("kube_tag", "registry_logins", *FOR_NEW_CLUSTERS)
+    return any(group.effective_labels[name] != masters.effective_labels[name] for name in shared)
 
 
 def merged_labels(
@@ -59,7 +89,7 @@ def merged_labels(
         name: has.effective_labels[name]
         for name in PROTECTIVE
         if has.effective_labels.get(name) and name not in found.keys() | emptied.keys()
-        if has.effective_labels[name] != DECLARED[name].default
+        if has.effective_labels[name] != spell(name, DECLARED[name].default)
         if name in has.labels or name not in defaults
     }
     warnings = [
@@ -109,6 +139,17 @@ def check_fixed_labels(settings: Settings, given: Mapping[str, str]) -> None:
             raise Refused(
                 f"The label {name} is fixed when a cluster is made. "
                 f"This one has {current.get(name) or 'none'}, and cannot have {text or 'none'}."
+            )
+
+
+def check_group_labels(settings: Settings, own: Mapping[str, str]) -> None:
+    """Refuse a node group's own value for a label that applies to the whole cluster."""
+    check_fixed_labels(settings, {**settings.labels, **own})
+    for name in own.keys() & CLUSTER_WIDE:
+        if spell(name, parse_value(name, own[name])) != settings.effective_labels[name]:
+            raise Refused(
+                f"The label {name} applies to the whole cluster, so a node group cannot have "
+                "another value. Change it with an upgrade of the cluster."
             )
 
 

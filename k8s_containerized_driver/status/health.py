@@ -28,6 +28,10 @@ MASTER_LABEL = "node-role.kubernetes.io/control-plane"
 # The masters' heal-workers writes this ConfigMap, if the cluster has healing.
 HEALING = "/api/v1/namespaces/kube-system/configmaps"
 HEALING += "?fieldSelector=metadata.name%3Dk8s-containerized-healing"
+# Each master's upkeep timer writes this file. An annotation would not do, because etcd takes no
+# writes while it has an alarm.
+ETCD_STATE = "/api/v1/nodes/{}/proxy/logs/k8s-containerized-etcd.json"
+ETCD_QUOTA, ETCD_WARNING = 2 << 30, 0.8
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%z"
 # Nodes renew much earlier. This close to expiry, renewal has failed or the certificate is Magnum's.
 WARNING = datetime.timedelta(days=30)
@@ -91,6 +95,7 @@ class Monitor:
                 not api_address_error and serving >= wanted,
             ),
             Finding("etcd", "ok" if serving >= wanted else f"has quorum; {serving_text}", True),
+            *_etcd_storage(api, nodes),
             certificates(nodes, ends),
             *backups(nodes),
             *_healing(api),
@@ -130,13 +135,32 @@ def _first_to_answer(
 def of_nodes(nodes: Sequence[Document], wanted: Mapping[str, int]) -> Iterator[Finding]:
     """Yield NAME.Ready for each node, as Magnum does, and each group below its `wanted` size."""
     for node in nodes:
-        conditions = node.get("status", {}).get("conditions") or ()
-        ready = any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+        ready = _is_ready(node)
         yield Finding(f"{node['metadata']['name']}.Ready", str(ready), ready)
     groups = [node["metadata"].get("labels", {}).get(f"{OWN_PREFIX}nodegroup") for node in nodes]
     for name, count in wanted.items():
         if (present := groups.count(value_for(name))) < count:
             yield Finding(name, f"{present} of {count} nodes are registered", False)
+
+
+def _is_ready(node: Document) -> bool:
+    conditions = node.get("status", {}).get("conditions") or ()
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+
+def _etcd_storage(api: KubernetesApi, nodes: Sequence[Document]) -> Iterator[Finding]:
+    masters = (n for n in nodes if MASTER_LABEL in n["metadata"].get("labels", {}) and _is_ready(n))
+    # A master with an older bundle has no such file.
+    with contextlib.suppress(Unreachable, StopIteration, KeyError, TypeError):
+        yield etcd_storage(api.document(ETCD_STATE.format(next(masters)["metadata"]["name"])))
+
+
+def etcd_storage(state: Document) -> Finding:
+    share = state["size"] / ETCD_QUOTA
+    text = f"{state['size'] >> 20} MiB, which is {share:.0%} of the quota"
+    if alarms := ", ".join(state["alarms"]):
+        text = f"etcd takes no writes, because of the alarm {alarms}. It holds {text}"
+    return Finding("etcd_storage", reasons.tidy(text), not alarms and share < ETCD_WARNING)
 
 
 def certificates(nodes: Sequence[Document], others: Mapping[str, datetime.datetime]) -> Finding:

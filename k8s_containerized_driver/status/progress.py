@@ -67,7 +67,8 @@ def of_create(heat: Heat, stack: StackState, workers: int) -> str:
 def of_upgrade(heat: Heat, stack: StackState) -> str:
     deployments, stages = _of_jobs(heat, stack)
     nodes = [status for job, status in deployments if NODE_JOB.fullmatch(job)]
-    return f"Upgrading: {nodes.count(DONE)} of {len(nodes)} nodes and {stages}"
+    upgraded = f"{nodes.count(DONE)} of {len(nodes)} nodes and " if nodes else ""
+    return f"Upgrading: {upgraded}{stages}"
 
 
 def of_rotation(heat: Heat, stack: StackState) -> str:

@@ -11,7 +11,7 @@ SECONDS = 120
 # Prints the memory use of each process, except those that the host image runs anyway.
 MEMORY = """
 for process in /proc/[0-9]*; do
-    grep -qE 'containerd|kube|flannel|api-proxy|k8s-containerized' $process/cgroup &&
+    grep -qE 'containerd|kube|flannel|network-policy|api-proxy|k8s-containerized' $process/cgroup &&
         cat $process/smaps_rollup
 done 2>/dev/null; true
 """

@@ -37,6 +37,7 @@ VM_PACKAGES = (
 PROGRAM_PACKAGES = (
     *("mariadb-server-core", "mariadb-client", "docker-registry", "haproxy", "tinyproxy-bin"),
     *("qemu-system-x86", "busybox-static", "catatonit", "mount", "iptables", "nftables"),
+    "ipset",
 )
 # The next Debian release has etcd and haproxy versions that are closer to the driver's defaults.
 TESTING_RELEASE = "forky"

@@ -84,6 +84,18 @@ def flannel() -> Image:
     return Image([_alpine(), tools, program], ["/opt/bin/flanneld"])
 
 
+def kube_router() -> Image:
+    tools = _iptables(WRAPPER) | {WRAPPER: Program(programs.iptables_wrapper())}
+    path = "/usr/local/bin/kube-router"
+    program = {path: Program(programs.kube_router())}
+    return Image([_alpine(), tools, _debian("/usr/sbin/ipset"), program], [path], directory="/root")
+
+
+def metrics_server() -> Image:
+    program = {"/metrics-server": Program(programs.metrics_server())}
+    return Image([_accounts(), program], ["/metrics-server"], user="65534")
+
+
 def coredns() -> Image:
     program = {"/coredns": Program(programs.coredns(), NET_BIND_SERVICE)}
     return Image([_accounts(nonroot=65532), program], ["/coredns"], user="nonroot:nonroot")

@@ -13,8 +13,9 @@ PREVIOUS_KUBE_TAG = "v1.33.4"
 KUBE_TAGS = (KUBE_TAG, PREVIOUS_KUBE_TAG)
 CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
-# No package has these programs, so each image holds a script that sleeps. The values are the label
-# for the image's tag and the program's directory.
+# Each of these images holds a script that sleeps. Of the programs, `go install` can give only
+# metrics-server, which its test builds. The values are the label for the image's tag and the
+# program's directory.
 ADD_ON_STANDINS = {
     "openstack-cloud-controller-manager": ("cloud_provider_tag", "/bin"),
     "cinder-csi-plugin": ("cinder_csi_plugin_tag", "/bin"),
@@ -22,9 +23,12 @@ ADD_ON_STANDINS = {
     "csi-provisioner": ("csi_provisioner_tag", ""),
     "csi-resizer": ("csi_resizer_tag", ""),
     "csi-node-driver-registrar": ("csi_node_driver_registrar_tag", ""),
+    "csi-snapshotter": ("csi_snapshotter_tag", ""),
+    "snapshot-controller": ("csi_snapshotter_tag", ""),
     "cluster-autoscaler": ("autoscaler_tag", ""),
     "k8s-keystone-auth": ("k8s_keystone_auth_tag", "/bin"),
     "metrics-server": ("metrics_server_tag", ""),
+    "k8s-device-plugin": ("nvidia_device_plugin_tag", "/usr/bin"),
     "headlamp": ("headlamp_tag", ""),
 }
 
@@ -37,6 +41,7 @@ def tag_labels() -> dict[str, str]:
         "etcd_tag": debian.testing_version("/usr/bin/etcd", "--version"),
         "flannel_tag": programs.flanneld()[1],
         "haproxy_tag": debian.testing_version("/usr/sbin/haproxy", "-v"),
+        "kube_router_tag": programs.KUBE_ROUTER_VERSION,
         "pause_tag": "catatonit",
         **{label: "stand-in" for label, _ in ADD_ON_STANDINS.values()},
     }
@@ -49,6 +54,7 @@ def fetch_programs() -> None:
     programs.iptables_wrapper()
     programs.flanneld()
     programs.coredns()
+    programs.kube_router()
 
 
 def publish() -> None:
@@ -77,6 +83,7 @@ def every() -> Iterator[tuple[str, str, oci.Image]]:
     yield "etcd", tags["etcd_tag"], image_contents.etcd()
     yield "haproxy", tags["haproxy_tag"], image_contents.haproxy()
     yield "flannel", tags["flannel_tag"], image_contents.flannel()
+    yield "kube-router", tags["kube_router_tag"], image_contents.kube_router()
     yield "coredns", tags["coredns_tag"], image_contents.coredns()
     yield "pause", tags["pause_tag"], image_contents.pause()
     yield "hardened-cni-plugins", tags["cni_plugins_tag"], image_contents.cni_plugins()

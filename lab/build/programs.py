@@ -12,6 +12,8 @@ from lab.processes import LabError, say
 COREDNS_VERSION = releases.of(releases.DEFAULT_TAG).coredns_tag
 # Some module proxies do not serve the Tencent Cloud SDK that later releases of flannel import.
 OLDER_FLANNEL_VERSION = "v0.27.4"
+# Some module proxies serve no later release.
+KUBE_ROUTER_VERSION = "v2.1.0"
 # The commit that flannel's image is built with.
 IPTABLES_WRAPPER_VERSION = "v0.0.0-20260420133543-bfef9e5087a1"
 # Ubuntu 22.04 ships these two versions. `ctr images mount` fails in this version of containerd.
@@ -32,6 +34,16 @@ def coredns() -> Path:
 def iptables_wrapper() -> Path:
     module = "github.com/kubernetes-sigs/iptables-wrappers"
     return _from_go("iptables-wrapper", IPTABLES_WRAPPER_VERSION, module) / "iptables-wrappers"
+
+
+def kube_router() -> Path:
+    package = "github.com/cloudnativelabs/kube-router/v2/cmd/kube-router"
+    return _from_go("kube-router", KUBE_ROUTER_VERSION, package) / "kube-router"
+
+
+def metrics_server() -> Path:
+    package = "sigs.k8s.io/metrics-server/cmd/metrics-server"
+    return _from_go("metrics-server", Labels().metrics_server_tag, package) / "metrics-server"
 
 
 def flanneld() -> tuple[Path, str]:

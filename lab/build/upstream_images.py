@@ -35,6 +35,7 @@ def _images_command(venv: Path, prefix: str, *arguments: str) -> None:
     tarballs = layout.DOWNLOADS / f"images-{fingerprint([prefix])[:8]}"
     # Skip the add-ons. The real controllers would call a metadata service, and are off by default.
     add_ons = ",".join(image.name for add_on in addons.ALL for image in add_on.images)
+    add_ons += ",k8s-device-plugin"
     for tag in images.KUBE_TAGS:
         choice = (f"--labels=kube_tag={tag}", f"--skip={add_ons}", f"--dir={tarballs}")
         run(venv / "bin/k8s-containerized", "images", *arguments, *choice)

@@ -75,6 +75,7 @@ def seed_cloud_init(record: Record, var_lib: Path) -> None:
     seed = var_lib / "cloud/seed/nocloud"
     # Add Nova's default domain, so that no code can assume that the hostname is the server's name.
     identity = {"instance-id": record.id, "local-hostname": f"{record.name[:53]}.novalocal"}
+    identity["availability_zone"] = record.zone
     interface = {
         "addresses": [record.nic.address],
         "mtu": record.nic.mtu,

@@ -33,6 +33,7 @@ class Record:
     first_uid: int
     nic: Nic
     is_virtual_machine: bool
+    zone: str = ""
 
     @property
     def directory(self) -> Path:

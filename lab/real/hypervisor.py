@@ -25,9 +25,11 @@ class Driver(fake.FakeDriver):
     def spawn(self, context: Any, instance: Any, *arguments: Any, **more: Any) -> None:
         # A virt driver sees an image's custom properties only in system_metadata.
         image = instance.system_metadata.get("image_lab_behaviour", "silent")
-        (vif,) = more["network_info"]
+        # Neutron binds every port of a server, but the lab gives it a card only for the first.
+        vif = more["network_info"][0]
         name, virtual = instance.display_name, image == "node-vm"
-        record = Record(instance.uuid, name, next(_first_uids), _nic(vif), virtual)
+        zone = instance.availability_zone
+        record = Record(instance.uuid, name, next(_first_uids), _nic(vif), virtual, zone)
         record.save()
         record.user_data.write_bytes(base64.b64decode(instance.user_data or ""))
         _machines[record.id] = machine = VirtualMachine(record) if virtual else Machine(record)

@@ -25,8 +25,9 @@ def glance() -> None:
 def nova() -> None:
     for flavor in offerings.flavors():
         _post("nova", "/flavors", flavor=flavor)
-    # Each zone has one host, of the same name. The first is Nova's default zone.
-    for zone in layout.ZONES[1:]:
+    # Each zone has one host, of the same name. Nova's default zone needs an aggregate too, or the
+    # scheduler may put a server that asks for it in any zone.
+    for zone in layout.ZONES:
         made = _post("nova", "/os-aggregates", aggregate={"name": zone, "availability_zone": zone})
         _post("nova", f"/os-aggregates/{made['aggregate']['id']}/action", add_host={"host": zone})
     lifted = ("instances", "cores", "server_groups")

@@ -10,6 +10,7 @@ class Driver(driver.VolumeDriver):
         pass
 
     check_for_setup_error = create_volume = delete_volume = _do_nothing
+    create_snapshot = delete_snapshot = create_volume_from_snapshot = extend_volume = _do_nothing
     ensure_export = create_export = remove_export = terminate_connection = _do_nothing
 
     def clone_image(self, *arguments: Any) -> tuple[None, bool]:

@@ -10,10 +10,15 @@ from tests.functional import harness as h
 from tests.functional.exports_checks import ExportsChecks
 from tests.functional.host_checks import HostChecks
 from tests.functional.operator_checks import OperatorChecks
+from tests.functional.policies import Policies
 from tests.functional.worker_checks import WorkerChecks
 
 ISSUER = "https://issuer.example"
-WORKER_SERVICES = {"api-proxy", "flannel", "kube-proxy", "kubelet"}
+PLACEMENT = (
+    *("topology.kubernetes.io/zone", "topology.kubernetes.io/region"),
+    "node.kubernetes.io/instance-type",
+)
+WORKER_SERVICES = {"api-proxy", "flannel", "kube-proxy", "kubelet", "network-policy"}
 MASTER_SERVICES = WORKER_SERVICES | {
     *("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 }
@@ -33,6 +38,7 @@ class Cluster(ExportsChecks, HostChecks, OperatorChecks, WorkerChecks, h.LabTest
         labels = (
             f"--labels=kubeapi_options={flags}",
             "--labels=min_node_count=0",
+            f"--labels=availability_zones={','.join(layout.ZONES)}",
             "--merge-labels",
         )
         cls.cluster = cls.create("Prod_K8s.EU", "k8s", "--keypair=tests", *labels, nodes=2)
@@ -233,6 +239,34 @@ class Cluster(ExportsChecks, HostChecks, OperatorChecks, WorkerChecks, h.LabTest
         self.assertNotIn("kubelet", h.on(self.worker, "runc list --quiet"))
         h.on(self.worker, f"rm {broken}; systemctl daemon-reload")
         h.eventually("kubelet", lambda: "kubelet" in h.on(self.worker, "runc list --quiet"))
+
+    def test_18_network_policies_are_enforced_between_nodes(self):
+        policies = Policies(self.cluster, *self.workers)
+        policies.deny_all()
+        policies.expect()
+        policies.allow_friend()
+        policies.expect("friend")
+        self.cluster.kubectl("delete", "namespace", "guarded", "--wait=false")
+
+    def test_19_the_defaults_for_production_apply(self):
+        for name, node in self.cluster.nodes().items():
+            labels, status = node["metadata"]["labels"], node["status"]
+            zone = self.cluster.servers()[name]["OS-EXT-AZ:availability_zone"]
+            self.assertEqual([zone, layout.REGION, "m1.small"], [labels[k] for k in PLACEMENT])
+            kept = [int(status[key]["memory"][:-2]) >> 10 for key in ("capacity", "allocatable")]
+            self.assertGreater(kept[0] - kept[1], 500)
+
+        zones = [each["OS-EXT-AZ:availability_zone"] for each in self.cluster.servers().values()]
+        self.assertEqual(["nova", "nova", "other"], zones)
+
+        def dns_nodes():
+            pods = self.cluster.objects("pods", "-nkube-system", "-lk8s-app=kube-dns")["items"]
+            return {pod["spec"].get("nodeName") for pod in pods if h.is_ready(pod)}
+
+        h.eventually("CoreDNS to be spread", lambda: len(dns_nodes()) == 2, 150)
+        h.eventually("etcd's size", lambda: "etcd_storage" in self.cluster.expect_health("HEALTHY"))
+        periodic = h.on(self.worker, "apt-config dump APT::Periodic::Unattended-Upgrade")
+        self.assertEqual('APT::Periodic::Unattended-Upgrade "0";', periodic)
 
     def test_80_a_refused_ca_rotation_leaves_the_kubeconfig_working(self):
         worker, secrets = self.cluster.workers[0], h.cloud("secrets")

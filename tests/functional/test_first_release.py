@@ -2,9 +2,11 @@
 
 import json
 
+from lab import layout
 from lab.build import images
 from tests.functional import first_release
 from tests.functional import harness as h
+from tests.functional.policies import Policies
 
 NEW = images.KUBE_TAG
 
@@ -57,6 +59,9 @@ class FirstRelease(h.LabTest):
         self.assertEqual("60", shown["more"]["labels"]["node_drain_timeout"])
         self.assertNotEqual("first", shown["more"]["labels"]["flannel_tag"])
         self.assertEqual("false", shown["default-master"]["labels"]["auto_healing_enabled"])
+        for name, node in self.cluster.nodes().items():
+            self.assertNotIn("topology.kubernetes.io/zone", node["metadata"]["labels"])
+            self.assertNotIn("network-policy", h.on(name, "system-container list"))
 
     def test_3_its_old_snapshot_is_restored(self):
         h.on(self.master, f"etcd-restore {self.snapshot}")
@@ -72,7 +77,17 @@ class FirstRelease(h.LabTest):
         self.assertPodsTalk(self.cluster, *self.cluster.servers("-more-"))
         self.assertLessEqual(self.servers.items(), self.cluster.server_ids().items())
 
-    def test_5_it_is_deleted_with_its_labels_untouched(self):
+    def test_5_it_gets_policies_and_the_new_defaults_once_its_owner_asks(self):
+        labels = f"kube_tag={NEW},network_policy_enabled=true,production_defaults_enabled=true"
+        self.cluster.upgrade(h.template(f"--labels={labels}", image="node"))
+        (worker,) = set(self.cluster.workers) - set(self.cluster.servers("-more-"))
+        labels = self.cluster.nodes()[worker]["metadata"]["labels"]
+        self.assertIn(labels["topology.kubernetes.io/zone"], layout.ZONES)
+        policies = Policies(self.cluster, worker, next(iter(self.cluster.servers("-more-"))))
+        policies.deny_all()
+        policies.expect()
+
+    def test_6_it_is_deleted_with_its_labels_untouched(self):
         self.assertEqual(self.labels, self.magnums_labels())
         self.cluster.delete()
         self.assertEqual(self.before, h.inventory())

@@ -42,6 +42,12 @@ class VirtualMachine(HostChecks, h.LabTest):
         cls.cluster.expect("UPDATE_COMPLETE")
         (cls.master,), (cls.worker,) = cls.cluster.masters, cls.cluster.workers
 
+    def start_keeper(self):
+        pod = h.web_pod_spec()
+        pod["containers"][0]["volumeMounts"] = [{"name": "raw", "mountPath": "/raw"}]
+        volumes = [{"name": "raw", "persistentVolumeClaim": {"claimName": "raw"}}]
+        self.cluster.start_pod("keeper", self.worker, volumes=volumes, **pod)
+
     def test_01_it_has_joined_with_what_namespaces_lack(self):
         self.assertIn(self.worker, self.cluster.ready_nodes())
         runtime = self.cluster.nodes()[self.worker]["status"]["nodeInfo"]["containerRuntimeVersion"]
@@ -76,24 +82,49 @@ class VirtualMachine(HostChecks, h.LabTest):
     def test_04_a_local_volume_on_a_raw_disk_is_formatted_and_mounted(self):
         self.assertEqual("", h.on(self.worker, f"blkid {DISK} || true"))
         self.cluster.apply(*local_volume(self.worker))
-        pod = h.web_pod_spec()
-        pod["containers"][0]["volumeMounts"] = [{"name": "raw", "mountPath": "/raw"}]
-        volumes = [{"name": "raw", "persistentVolumeClaim": {"claimName": "raw"}}]
-        self.cluster.start_pod("keeper", self.worker, volumes=volumes, **pod)
+        self.start_keeper()
         self.cluster.in_pod("keeper", "echo kept >/raw/note && sync")
         self.assertRegex(
             self.cluster.in_pod("keeper", "grep /raw /proc/mounts"), "^/dev/vd. .* ext4"
         )
 
-    def test_40_it_comes_back_after_a_reboot(self):
+    def test_05_a_pod_that_eats_all_memory_is_ended_and_the_node_stays_ready(self):
+        def ready():
+            conditions = self.cluster.nodes()[self.worker]["status"]["conditions"]
+            (found,) = (each for each in conditions if each["type"] == "Ready")
+            return found["status"], found["lastTransitionTime"]
+
+        before = ready()
+        command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1500M", "count=99"]
+        containers = [{"name": name, "image": h.BUSYBOX, "command": command} for name in "ab"]
+        spec = {"nodeName": self.worker, "restartPolicy": "Never", "containers": containers}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "greedy"}, "spec": spec}
+        self.cluster.apply(pod)
+
+        def is_ended():
+            status = self.cluster.objects("pod", "greedy")["status"]
+            return status.get("reason") == "Evicted" or "OOMKilled" in str(status)
+
+        h.eventually("the pod to be killed or evicted", is_ended, 420)
+        self.cluster.kubectl("delete", "pod", "greedy", "--grace-period=1")
+        self.assertEqual("kept", self.cluster.in_pod("keeper", "cat /raw/note"))
+        self.assertEqual(("True", before[1]), ready())
+
+    def test_40_it_shuts_its_pods_down_and_comes_back_after_a_reboot(self):
         def boot_id():
             return self.cluster.nodes()[self.worker]["status"]["nodeInfo"]["bootID"]
 
         before = boot_id()
         h.on(self.worker, "systemctl reboot", h.attempt)
         h.eventually("the next boot", lambda: boot_id() != before, 900)
-        note = h.eventually("the pod", lambda: self.cluster.in_pod("keeper", "cat /raw/note"), 600)
-        self.assertEqual("kept", note)
+        # The shutdown has ended the pods, and no controller makes new ones.
+        status = self.cluster.objects("pod", "keeper")["status"]
+        self.assertIn("node shutdown", status["message"])
+        self.cluster.kubectl("delete", "pods", "keeper", "client")
+        h.eventually("the node", lambda: self.worker in self.cluster.ready_nodes(), 300)
+        self.start_keeper()
+        self.assertEqual("kept", self.cluster.in_pod("keeper", "cat /raw/note"))
+        self.cluster.start_pod("client", self.worker)
         download = "timeout 10 wget -q -O - web:8080"
         self.assertEqual(
             "web", h.eventually("DNS", lambda: self.cluster.in_pod("client", download), 300)

@@ -147,7 +147,7 @@ class AddOns(h.LabTest):
         left = self.cluster.kubectl("get", "daemonsets,clusterrolebindings", SYSTEM, "-o=name")
         self.assertIn("csi-cinder-node", left)
         self.assertNotIn("keystone-auth", left)
-        self.assertNotIn("project-viewers", left)
+        self.assertNotIn("keystone-readers", left)
 
     def test_7_another_member_takes_over_once_the_creator_has_gone(self):
         old = self.configs()

@@ -39,9 +39,12 @@ class AddOns(base.BaseTestCase):
     def test_each_runs_just_the_images_that_it_declares_from_the_prefix(self):
         for add_on in addons.ALL:
             labels = {add_on.label: "true", "container_infra_prefix": "reg.example"}
+            labels |= {"cinder_csi_enabled": "true"} if add_on.name == "volume-snapshots" else {}
             used = {c["image"] for pod in pods(labels).values() for c in pod["containers"]}
-            references = images.references(samples.spec(labels).labels)
-            names = ["coredns", *(image.name for image in add_on.images)]
+            parsed = samples.spec(labels).labels
+            references = images.references(parsed)
+            names = ["coredns", *(i.name for each in addons.enabled(parsed) for i in each.images)]
+            names += ["haproxy"] if add_on.name == "keystone-auth" else []
             self.assertEqual({references[name] for name in names}, used)
             self.assertEqual({"reg.example"}, {each.partition("/")[0] for each in used})
 

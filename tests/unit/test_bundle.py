@@ -30,7 +30,7 @@ class Gathering(base.BaseTestCase):
         first_part, _ = bundle.split(bundle.for_bootstrap(samples.spec(), roles.MASTER, "CA"))
         jobs = [bundle.scripts([step]) for step in STEPS]
         for files in (first_part, bundle.scripts((), roles.WORKER), *jobs):
-            sourced = set(re.findall(r"shellcheck source=(\S+)", "".join(files.values())))
+            sourced = set(re.findall(r"shellcheck source=(\S+)\nsource", "".join(files.values())))
             self.assertEqual(set(), sourced - set(files))
 
     def test_a_role_gets_the_commands_that_its_units_and_its_operator_run(self):
@@ -39,7 +39,13 @@ class Gathering(base.BaseTestCase):
         self.assertEqual(
             {"approve-kubelets", "issue-certificates", "follow-restores", "mount-etcd-volume"}
             | {"etcd-rejoin", "etcd-restore", "etcd-snapshot", "etcdctl", "kubectl"}
-            | {"etcd-backup", "heal-workers"},
+            | {
+                "etcd-backup",
+                "heal-workers",
+                "record-etcd-state",
+                "spread-dns",
+                "save-etcd-if-due",
+            },
             commands(bundle.scripts((), roles.MASTER)) - worker,
         )
 

@@ -131,4 +131,4 @@ class HostFiles(FragmentTest):
         self.upgrade("job-1")
         changed = (self.state / "job-1/changed").read_text().splitlines()
         names = [line.split()[0] for line in changed]
-        self.assertEqual(["api-proxy", "kubelet", "kube-proxy", "flannel"], names)
+        self.assertEqual(["api-proxy", "kubelet", "kube-proxy", "flannel", "network-policy"], names)

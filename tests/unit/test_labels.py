@@ -237,6 +237,7 @@ class Sources(base.BaseTestCase):
             {"reg.example/k8s"}, {image.rpartition("/")[0] for image in moved.values()}
         )
         self.assertEqual("reg.example/k8s/kubectl:v1.33.4", moved.pop("kubectl"))
+        del moved["kube-router"]
         self.assertEqual(
             {"v1.33.4-site.1"},
             {v.rpartition(":")[2] for k, v in moved.items() if k.startswith("kube")},

@@ -231,10 +231,11 @@ class Followed(OptionsTest):
             self.assertEqual([expected], values(API, text, "authorization-mode"))
 
     def test_node_labels_are_added_to_magnums(self):
-        (ours,) = values(KUBELET, "", "node-labels")
+        zone, ours = values(KUBELET, "", "node-labels")
         text = "--node-labels=a=b --node-labels topology.kubernetes.io/zone=z,a=c"
         self.assertEqual(
-            [f"{ours},a=c,topology.kubernetes.io/zone=z"], values(KUBELET, text, "node-labels")
+            [zone, f"{ours},a=c,topology.kubernetes.io/zone=z"],
+            values(KUBELET, text, "node-labels"),
         )
 
     def test_taints_are_added_to_the_masters_and_the_groups(self):

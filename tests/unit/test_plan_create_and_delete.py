@@ -8,6 +8,7 @@ from oslotest import base
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import create, create_nodegroup, delete, rotate_credential
 from k8s_containerized_driver.operations.resize import Change
+from k8s_containerized_driver.operations.support import add_ons
 from k8s_containerized_driver.rendering.node.cloud_config import Login, Logins
 from k8s_containerized_driver.spec import releases
 from k8s_containerized_driver.spec.plan import Servers
@@ -43,8 +44,8 @@ class Cluster(base.BaseTestCase):
             )
 
     def test_the_autoscalers_limit_holds_the_node_count(self):
-        self.assertEqual(3, create.autoscalers_limit(samples.spec(workers=2)))
-        self.assertRaises(Refused, create.autoscalers_limit, samples.spec({"max_node_count": "1"}))
+        self.assertEqual(3, add_ons.autoscalers_limit(samples.spec(workers=2)))
+        self.assertRaises(Refused, add_ons.autoscalers_limit, samples.spec({"max_node_count": "1"}))
 
     def test_a_delete_takes_the_main_stack_last(self):
         self.assertEqual(

@@ -51,7 +51,7 @@ def counted(text, files, flavor=None):
         elif not kind.startswith("OS::Heat::"):
             found += Counter(TAKES[kind])
         if kind == "OS::Nova::Server":
-            found += Counter(dataclasses.asdict(FLAVORS[flavor]))
+            found += Counter(cores=FLAVORS[flavor].cores, ram=FLAVORS[flavor].ram)
         if kind == "OS::Neutron::SecurityGroup":
             found["security_group_rules"] += len(given["rules"]) + 2
         if kind == "OS::Cinder::Volume":

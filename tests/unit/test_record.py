@@ -69,7 +69,9 @@ class Storing(base.BaseTestCase):
         for section in (newer, newer["cluster"], group, group["settings"]):
             section["new"] = 1
         self.assertEqual(record, Record.from_json(json.dumps(newer)))
-        self.assertEqual(labels.Labels(), labels.read_all({"new": "true"}))
+        self.assertEqual(
+            labels.Labels(), labels.read_all(labels.spell_all(labels.Labels()) | {"new": "true"})
+        )
 
     def test_a_newer_format_is_refused(self):
         found = stacks((MAIN["name"], "CREATE_COMPLETE", {"format_version": "99"}))

@@ -30,6 +30,7 @@ def runtime_spec(files, service):
     """Return a service's config.json, filled in by string.Template, which defines the format."""
     text = files[f"exports/{service}/config.json.template"]
     values = {"NAME": service, "NODE_NAME": "n", "NODE_IP": "10.0.0.9", "DESTDIR": "/d"}
+    values["ZONE_LABEL"] = ""
     values |= {f"MASTER_{i}": f"10.0.0.{i + 3}" for i in range(5)}
     return json.loads(string.Template(text).substitute(values))
 
@@ -59,7 +60,7 @@ class Templates(base.BaseTestCase):
             name: resources[name]["properties"].get("availability_zone")
             for name in ("kube-master", "boot_volume", "etcd_volume")
         }
-        self.assertEqual({"kube-master": "west", "boot_volume": None, "etcd_volume": None}, zones)
+        self.assertEqual([{"get_param": "zone"}, None, None], list(zones.values()))
 
     def test_members_start_in_lanes(self):
         members = load(samples.stack(workers=member_list.LANES + 2).files[member_list.FILE])[

@@ -26,6 +26,8 @@ PIECES = (
 )
 HOSTILE = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
 FREE_TEXT = ("availability_zone", "boot_volume_type", "etcd_volume_type")
+# These reach only the cloud's APIs, or the same place as availability_zone.
+NAMES = ("availability_zones", "extra_networks", "extra_security_groups")
 OPTIONS = [name for name in labels.DECLARED if name.endswith("_options")]
 
 
@@ -34,6 +36,7 @@ def rendered(text, definition):
     line = "a" + re.sub("[\n,]", "", text) + "z"
     flags = "--v=2 " + shlex.quote(f"--x={text}")
     given = dict.fromkeys(FREE_TEXT, line) | dict.fromkeys(OPTIONS, flags)
+    given["kubelet_config"] = json.dumps({"evictionSoft": {"memory.available": text}})
     spec = samples.spec(
         given | {"boot_volume_size": "1", "etcd_volume_size": "1"},
         name=text,
@@ -100,7 +103,11 @@ class Structure(base.BaseTestCase):
             found = proxy.of({"http_proxy": "p", name: start + text})
             return ",".join([*found.urls.values(), *found.exceptions]) if found else ""
 
-        readers = {name: label for name in labels.DECLARED if name not in (*FREE_TEXT, *OPTIONS)}
+        readers = {
+            name: label
+            for name in labels.DECLARED
+            if name not in (*FREE_TEXT, *NAMES, *OPTIONS, "kubelet_config")
+        }
         readers |= dict.fromkeys(("https_proxy", "no_proxy"), through_proxy)
         readers["registry"] = lambda _: ",".join(
             template_fields.insecure_registries(start + text, "")

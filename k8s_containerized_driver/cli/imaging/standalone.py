@@ -39,7 +39,8 @@ def _placeholder_cluster() -> cluster.ClusterSpec:
         uuid=str(uuid.UUID(int=0)),
         name="standalone",
         os_distro=DEFAULT_OS_DISTRO,
-        labels=Labels(),
+        # The defaults for production depend on a node's flavor and zone.
+        labels=Labels(production_defaults_enabled=False),
         network=cluster.Network("public", None, (), floating_ips=False),
         masters=group,
         workers=group,

@@ -6,7 +6,7 @@ This module calls registries directly, because Magnum's containers have no skope
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
@@ -15,7 +15,7 @@ import requests
 from k8s_containerized_driver import conf
 from k8s_containerized_driver.cli.preflight import node_http
 from k8s_containerized_driver.cli.preflight.findings import FAIL, OK, WARN, Finding, Findings
-from k8s_containerized_driver.operations.support import describe
+from k8s_containerized_driver.operations.support import describe, registry_logins
 from k8s_containerized_driver.spec import images
 
 MANIFESTS = (
@@ -35,8 +35,11 @@ def tags(labels: Mapping[str, str], needs_cni_image: bool) -> Findings:
     if not needs_cni_image:
         del references[images.CNI_PLUGINS]
     insecure = describe.insecure_registries()
+    with_login = {*chosen.registry_logins, *registry_logins.of_operator()}
     with node_http.trusted_cas() as cas, ThreadPoolExecutor(len(references)) as pool:
-        found = list(pool.map(lambda each: problem(each, cas, insecure), references.values()))
+        found = list(
+            pool.map(lambda each: problem(each, cas, insecure, with_login), references.values())
+        )
     # Report an unreachable registry once, not once for each image.
     problems = list(dict.fromkeys(filter(None, found)))
     if chosen.container_infra_prefix:
@@ -46,7 +49,9 @@ def tags(labels: Mapping[str, str], needs_cni_image: bool) -> Findings:
     yield from problems or [Finding(OK, f"All {len(references)} images are there.")]
 
 
-def problem(reference: str, cas: str, insecure: tuple[str, ...]) -> Finding | None:
+def problem(
+    reference: str, cas: str, insecure: tuple[str, ...], with_login: Collection[str] = ()
+) -> Finding | None:
     host, _, rest = reference.partition("/")
     tagged, _, digest = rest.partition("@")
     name, _, tag = tagged.rpartition(":")
@@ -69,8 +74,12 @@ def problem(reference: str, cas: str, insecure: tuple[str, ...]) -> Finding | No
     if status == requests.codes.ok:
         return None
     if status in (requests.codes.unauthorized, requests.codes.forbidden):
+        if host in with_login:
+            return Finding(
+                OK, f"{host} needs a login, which nodes have. Its tags were not checked."
+            )
         text = f"{reference} is not there, or needs a login, which nodes do not have."
-        return Finding(FAIL, text, f"Allow anonymous pulls. {MIRROR}")
+        return Finding(FAIL, text, f"Set [{conf.GROUP}] registry_auth_file. {MIRROR}")
     if status == requests.codes.not_found:
         return Finding(FAIL, f"{reference} is not there.", MIRROR)
     return Finding(WARN, f"{host} answers {status}.", "Try again, or mirror the images.")

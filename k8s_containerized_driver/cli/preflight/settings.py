@@ -10,12 +10,12 @@ from k8s_containerized_driver.cli.preflight import config_files
 from k8s_containerized_driver.cli.preflight.findings import FAIL, OK, WARN, Finding, Findings
 from k8s_containerized_driver.clients import magnum_api, reasons
 from k8s_containerized_driver.errors import Refused
-from k8s_containerized_driver.operations.support import describe
+from k8s_containerized_driver.operations.support import describe, registry_logins
 from k8s_containerized_driver.rendering import example
 from k8s_containerized_driver.rendering.node import definitions
 from k8s_containerized_driver.rendering.stacks import node_template
 from k8s_containerized_driver.spec import proxy
-from k8s_containerized_driver.spec.cluster import MAX_MASTERS
+from k8s_containerized_driver.spec.cluster import MAX_MASTERS, LookedUp
 
 PROXY = proxy.of(dict.fromkeys(proxy.FIELDS, "http://user:password@proxy.example.org:3128"))
 # A placeholder with the length of a 4096-bit RSA key.
@@ -69,6 +69,7 @@ def options(labels: Mapping[str, str]) -> Findings:
     for read, remedy in (
         (lambda: describe.parse_labels(labels), f"Correct it in [{conf.GROUP}], or in --labels."),
         (describe.insecure_registries, "List each registry as HOST:PORT."),
+        (registry_logins.of_operator, "Write it with `skopeo login --authfile FILE REGISTRY`."),
         (describe.ca_bundle, "Point it at a PEM file of the cloud's CAs, which Magnum can read."),
     ):
         try:
@@ -91,11 +92,17 @@ def user_data(labels: Mapping[str, str]) -> Findings:
         parsed, labels=dataclasses.replace(parsed.labels, selinux_mode=None)
     )
     site = dataclasses.replace(example.SITE, ca_bundle=describe.ca_bundle(), proxy=PROXY)
+    logins = LookedUp(registry_logins=registry_logins.of_operator())
     count = site.ca_bundle.count("BEGIN CERTIFICATE")
     cas = f"{count} CA{'' if count == 1 else 's'}"
     try:
         stack = example.stack(
-            parsed, definitions.CLOUD_INIT, masters=MAX_MASTERS, site=site, ssh_keys=(SSH_KEY,)
+            parsed,
+            definitions.CLOUD_INIT,
+            masters=MAX_MASTERS,
+            site=site,
+            ssh_keys=(SSH_KEY,),
+            looked_up=logins,
         )
     except node_template.TooLarge as error:
         yield Finding(

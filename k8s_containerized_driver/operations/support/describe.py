@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,16 +10,15 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from k8s_containerized_driver import conf
 from k8s_containerized_driver.clients import magnum_api
-from k8s_containerized_driver.clients.cinder import CINDER_TYPES
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.magnum_api import Cluster, ClusterTemplate, NodeGroup
-from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.operations.support import add_ons
 from k8s_containerized_driver.spec import cluster as spec
 from k8s_containerized_driver.spec import (
     healing,
     label_parsing,
     labels_and_taints,
-    octavia_providers,
     proxy,
     template_fields,
 )
@@ -46,14 +44,11 @@ def new_cluster(
     )
     if cluster.master_lb_enabled and not load_balancer and parsed.labels.octavia_enabled is None:
         warnings += ("The cloud has no Octavia, so api_address is the first master's.",)
-    if parsed.labels.cloud_provider_enabled and not cloud.has_service("load-balancer"):
-        warnings += ("The cloud has no Octavia, so Services of type LoadBalancer stay pending.",)
-    if parsed.labels.cinder_csi_enabled and not any(map(cloud.has_service, CINDER_TYPES)):
-        raise Refused("The label cinder_csi_enabled is true, but the cloud has no Cinder.")
+    warnings += add_ons.check_cloud(cloud, parsed.labels)
     cloud_site = site(cloud, template)
     labels, notes = healing.if_allowed(parsed.labels, cloud_site)
     if load_balancer or (labels.cloud_provider_enabled and cloud.has_service("load-balancer")):
-        labels = octavia_providers.resolve(labels, _providers(cloud))
+        labels = add_ons.with_provider(cloud, labels)
     existing = cloud.neutron.subnet(cluster.fixed_network, cluster.fixed_subnet)
     dns_servers = template_fields.dns_nameservers(template.dns_nameserver)
     if not existing and len(dns_servers) > spec.MAX_DNS_SERVERS:
@@ -95,13 +90,6 @@ def _uses_octavia(cloud: Cloud, labels: Labels) -> bool:
     if labels.octavia_enabled and not found:
         raise Refused("The label octavia_enabled is true, but the cloud's catalog has no Octavia.")
     return found
-
-
-def _providers(cloud: Cloud) -> list[str]:
-    """Return Octavia's providers, or an empty list if the caller may not see them."""
-    with contextlib.suppress(DriverError):
-        return cloud.octavia.providers()
-    return []
 
 
 def node_group(group: NodeGroup, image: str) -> spec.Group:

@@ -11,7 +11,8 @@ import contextlib
 import json
 import re
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from keystoneauth1 import exceptions
 
@@ -57,6 +58,9 @@ def uses(labels: Labels) -> set[str]:
 def added_uses(before: Labels, after: Labels) -> set[str]:
     """Return what an upgrade needs new logins for."""
     outdated = {BACKUPS} if backups.login_file(before) != backups.login_file(after) else set()
+    if after.cloud_provider_enabled and not before.cloud_provider_enabled:
+        # The login's file also names Octavia's provider.
+        outdated.add(ADD_ONS)
     return uses(after) - (uses(before) - outdated)
 
 
@@ -99,14 +103,19 @@ def make(cloud: Cloud, labels: Labels, name: str, wanted: Collection[str]) -> Lo
 
 def s3_keys(cloud: Cloud, access_key: str | None) -> Login | None:
     """Find the secret key among the caller's own credentials. A label would show it to others."""
+    for blob in own_blobs(cloud):
+        if blob.get("access") == access_key and "secret" in blob:
+            return Login(blob["access"], str(blob["secret"]).strip())
+    return None
+
+
+def own_blobs(cloud: Cloud) -> Iterator[dict[str, Any]]:
+    """Yield those of the caller's Keystone credentials that are JSON objects."""
     with calling("identity"):
         found = cloud.keystone.credentials.list(user_id=cloud.token.user_id)
     for each in found:
-        with contextlib.suppress(KeyError, TypeError, ValueError):
-            blob = json.loads(each.blob)
-            if blob["access"] == access_key:
-                return Login(blob["access"], str(blob["secret"]).strip())
-    return None
+        with contextlib.suppress(TypeError, ValueError):
+            yield dict(json.loads(each.blob))
 
 
 def revoke(cluster: Cluster, owners: Iterable[str], keep: str = "", only: str = "") -> None:

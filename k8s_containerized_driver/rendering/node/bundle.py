@@ -1,16 +1,26 @@
 """A bundle: a list of steps, the fragments that they need, and all that they apply.
 
-A bundle is the same for all nodes of a group, whenever they are created. Its only secret is the
-proxy's login, which every node needs, unless it is that of a master that joins later.
+A bundle is the same for all nodes of a group, whenever they are created. Its only secrets are
+the logins to the proxy and to registries, which every node needs, unless it is that of a master
+that joins later.
 """
 
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 
 from k8s_containerized_driver.rendering import archive, assets
-from k8s_containerized_driver.rendering.node import fragments, host, later_secrets, manifests, roles
+from k8s_containerized_driver.rendering.node import (
+    fragments,
+    host,
+    later_secrets,
+    manifests,
+    pod_networks,
+    registries,
+    roles,
+)
 from k8s_containerized_driver.rendering.node.services import exports
 from k8s_containerized_driver.rendering.node.services import service as s
 from k8s_containerized_driver.spec import addons, backups, images, releases
@@ -27,11 +37,12 @@ ADMIN_CERTIFICATE = s.Certificate(
 
 def files(spec: ClusterSpec, role: roles.Role, ca_certificate: str) -> dict[str, str]:
     """Return a bundle's files, except for the fragments and the list of steps."""
-    services = [describe(spec) for describe in role.services]
+    services = [describe(spec) for describe in role.services] + pod_networks.services(spec)
     references = images.references(spec.labels)
     certificates = [certificate for service in services for certificate in service.certificates]
     host_files = host.files(spec, role)
     found = {"cloud-ca.pem": spec.site.ca_bundle, "proxy": host.proxy_variables(spec)}
+    found |= registries.logins(spec)
     for service in services:
         found |= archive.under(f"exports/{service.name}", exports.render(service, ca_certificate))
     if role is roles.MASTER:
@@ -82,6 +93,7 @@ def _upkeep_settings(spec: ClusterSpec) -> dict[str, object]:
         "cluster_url": f"{spec.site.magnum_url}/clusters/{spec.uuid}",
     }
     return {
+        "spreads_dns": spec.labels.production_defaults_enabled,
         "backup": dataclasses.asdict(backup) if backup else None,
         "healing": healing if spec.labels.auto_healing_enabled else None,
     }
@@ -95,6 +107,7 @@ def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
         "heat_url": spec.site.heat_url,
         "verify_ca": spec.site.verify_ca,
         "api_proxy": s.API_PROXY,
+        "pod_network_step": pod_networks.of(spec).step,
         "drain_seconds": spec.labels.node_drain_timeout,
     }
 
@@ -102,10 +115,12 @@ def basic_settings(spec: ClusterSpec, role: roles.Role) -> dict[str, object]:
 def for_bootstrap(
     spec: ClusterSpec, role: roles.Role, ca_certificate: str, steps: Sequence[str] = ()
 ) -> dict[str, str]:
-    found = files(spec, role, ca_certificate) | scripts(steps, role)
     # Without add-ons the step is not needed, because every node already waits for CoreDNS.
     left_out = None if addons.enabled(spec.labels) else roles.ADD_ON_STEP
-    chosen = (step for step in steps or role.bootstrap if step != left_out)
+    chosen = [step for step in steps or role.bootstrap if step != left_out]
+    if spec.labels.node_sysctls or spec.labels.nvidia_gpu_enabled:
+        chosen.insert(chosen.index("start-containerd"), "check-host-labels")
+    found = files(spec, role, ca_certificate) | scripts(chosen, role)
     return found | {"steps": "".join(f"{step}\n" for step in chosen)}
 
 
@@ -117,19 +132,19 @@ def scripts(steps: Sequence[str], role: roles.Role | None = None) -> dict[str, s
     roots = fragments.of_steps(steps)
     if role:
         roots += fragments.of_steps(role.bootstrap) + fragments.run_by_units(role.host_files)
+        roots += fragments.of_steps(each.step for each in pod_networks.ALL.values() if each.step)
     return fragments.gather(roots, for_worker=role is roles.WORKER)
 
 
-def without_comments(files: Mapping[str, str]) -> dict[str, str]:
-    """Blank the comments of fragments and host files, to save room in user data.
-
-    Line numbers do not change.
-    """
-    commented = ("fragments/", "host/")
-    return {
-        name: fragments.COMMENT_LINE.sub("", text) if name.startswith(commented) else text
-        for name, text in files.items()
-    }
+def shortened(files: Mapping[str, str]) -> dict[str, str]:
+    """Blank comments and drop indents, to save room in user data. A script keeps its lines."""
+    found = dict(files)
+    for name, text in files.items():
+        if name.startswith(("fragments/", "host/")):
+            found[name] = fragments.COMMENT_LINE.sub("", text)
+        if name.startswith("fragments/"):
+            found[name] = re.sub(r"(?m)^( {4})+", "", found[name])
+    return found
 
 
 def split(whole: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -54,7 +54,9 @@ def files(spec: ClusterSpec, logins: Logins) -> dict[str, str]:
             "internal-lb": None if spec.network.external_id else "true",
             "create-monitor": "true",
         }
-        found[f"{FOR_CONTROLLERS}/{FILE}"] = _ini(Global=common | own, LoadBalancer=balancers)
+        found[f"{FOR_CONTROLLERS}/{FILE}"] = _ini(
+            Global=common | own, LoadBalancer=balancers, Metadata={"search-order": "configDrive"}
+        )
     if login := logins.autoscalers_user:
         # The autoscaler exits on a key that it does not know, so it needs its own file.
         own = {"user-id": login.id, "password": login.secret, "tenant-id": spec.project_id}

@@ -9,8 +9,8 @@ from k8s_containerized_driver.rendering import assets
 
 # Every bundle has these commands.
 RUNNER = ("bin/run-steps", "bin/wc_notify")
-# A command with this line is left out of a worker's bundle, even if a fragment there names it.
-MASTERS_ONLY = "\n# Only masters have this command.\n"
+# A fragment with such a line is left out of a worker's bundle, even if a fragment there names it.
+MASTERS_ONLY = "\n# Only masters have this "
 COMMENT_LINE = re.compile(r"^ *#( .*)?$", re.MULTILINE)
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
 from k8s_containerized_driver.rendering import assets
-from k8s_containerized_driver.rendering.node.roles import Role
+from k8s_containerized_driver.rendering.node import gpus, registries
+from k8s_containerized_driver.rendering.node.roles import WORKER, Role
 from k8s_containerized_driver.spec import images
 from k8s_containerized_driver.spec.cluster import DNS_DOMAIN, ClusterSpec
 
@@ -23,11 +22,13 @@ PLACES = {
     "needrestart.conf": "/etc/needrestart/conf.d/k8s-containerized.conf",
     "etcd-has-data.conf": f"{UNITS}/etcd.service.d/has-data.conf",
 }
-REGISTRIES = "/etc/containerd/certs.d"
+# This file is loaded after the image's own and limits.conf, and before sysctl.conf.
+TENANTS_SYSCTLS = "/etc/sysctl.d/89-k8s-containerized-labels.conf"
 NEVER_BY_PROXY = ("localhost", "127.0.0.1", "::1", "169.254.169.254", ".svc", f".{DNS_DOMAIN}")
 
 
 def files(spec: ClusterSpec, role: Role) -> dict[str, str]:
+    has_gpus = spec.labels.nvidia_gpu_enabled and role is WORKER
     found = {
         PLACES.get(name, f"{UNITS}/{name}"): assets.text(f"host/{name}") for name in role.host_files
     }
@@ -35,11 +36,12 @@ def files(spec: ClusterSpec, role: Role) -> dict[str, str]:
     found["/etc/containerd/config.toml"] = assets.render(
         "host/containerd.toml.j2",
         pause_image=images.references(spec.labels)["pause"],
-        registries=REGISTRIES,
+        registries=registries.DIRECTORY,
+        nvidia_runtime=gpus.RUNTIME if has_gpus else None,
     )
-    for registry in spec.site.insecure_registries:
-        found[f"{REGISTRIES}/{registry}/hosts.toml"] = _insecure(registry)
-    return found
+    if sysctls := spec.labels.node_sysctls:
+        found[TENANTS_SYSCTLS] = "".join(f"{name} = {value}\n" for name, value in sysctls)
+    return found | registries.host_files(spec) | (gpus.host_files(spec) if has_gpus else {})
 
 
 def proxy_variables(spec: ClusterSpec) -> str:
@@ -54,14 +56,3 @@ def proxy_variables(spec: ClusterSpec) -> str:
     direct = (*proxy.exceptions, *NEVER_BY_PROXY, *map(str, ranges))
     variables = {**proxy.urls, "no_proxy": ",".join(dict.fromkeys(direct))}
     return "".join(f"{name}={text}\n{name.upper()}={text}\n" for name, text in variables.items())
-
-
-def _insecure(registry: str) -> str:
-    """Return the hosts.toml that allows a registry plain HTTP or unverified TLS.
-
-    If the registry has a port, containerd tries TLS first and then HTTP by itself. A second host
-    entry would also work, but its error would hide the "not found" of a missing image.
-    """
-    both = f"server = {json.dumps('http://' + registry)}\nskip_verify = true\n\n[host]\n"
-    on_443 = f"[host.{json.dumps('https://' + registry)}]\nskip_verify = true\n"
-    return both if ":" in registry else both + on_443

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from k8s_containerized_driver.rendering.node.services import (
     api_proxy,
     etcd,
-    flannel,
     kube_apiserver,
     kube_controller_manager,
     kube_proxy,
@@ -22,6 +21,7 @@ from k8s_containerized_driver.spec.cluster import ClusterSpec
 @dataclass(frozen=True)
 class Role:
     name: str
+    # Every node also has the services of its pod network.
     services: tuple[Callable[[ClusterSpec], Service], ...]
     # These are pulled in advance, so that a missing image is reported early. pause must be first.
     pod_images: tuple[str, ...]
@@ -63,7 +63,6 @@ MASTER = Role(
         api_proxy.describe,
         kubelet.describe_master,
         kube_proxy.describe,
-        flannel.describe,
     ),
     pod_images=("pause", "coredns"),
     bootstrap=(
@@ -82,7 +81,7 @@ JOINING = (*_LATER_MASTER, "join-etcd", *_JOIN, _FINISH)
 RECOVERING = (*_LATER_MASTER, "restore-backup", "apply-manifests", *_JOIN, _FINISH)
 WORKER = Role(
     name="worker",
-    services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe, flannel.describe),
+    services=(api_proxy.describe, kubelet.describe_worker, kube_proxy.describe),
     pod_images=("pause",),
     bootstrap=(*FIRST_STEPS, *_INSTALL, *_JOIN, _FINISH),
     host_files=_HOST_FILES,

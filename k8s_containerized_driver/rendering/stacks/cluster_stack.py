@@ -6,7 +6,7 @@ import datetime
 
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive, assets
-from k8s_containerized_driver.rendering.node import cloud_config, credentials, roles
+from k8s_containerized_driver.rendering.node import cloud_config, credentials, registries, roles
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
 from k8s_containerized_driver.rendering.stacks import firewall, master_list, member_list
 from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
@@ -44,6 +44,7 @@ def render(
     files = {
         **masters.files(master_list.TEMPLATE, "kubemaster"),
         **workers.files,
+        **registries.logins_to_store(spec),
         member_list.FILE: member_list.render(workers.members),
     }
     return Stack(

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from k8s_containerized_driver.rendering.node import pod_networks
 from k8s_containerized_driver.rendering.node.services import etcd, flannel
 from k8s_containerized_driver.spec import node_ports
 from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.node_values import Ports
 
 ANYWHERE = {"remote_ip_prefix": "0.0.0.0/0"}
 # Without a remote_group_id, Heat uses the security group that contains the rule.
@@ -22,10 +24,9 @@ Rule = dict[str, object]
 
 def groups(spec: ClusterSpec) -> dict[str, list[Rule]]:
     """Return each security group's rules. A node is in `nodes`, and in `masters` or `workers`."""
-    nodes = [
-        _rule("udp", flannel.VXLAN_PORT, **OWN_GROUP),
-        _rule("tcp", KUBELET_PORT, **OWN_GROUP),
-    ]
+    kubelet = Ports("tcp", KUBELET_PORT, KUBELET_PORT)
+    between = dict.fromkeys((*pod_networks.of(spec).ports, kubelet, *spec.labels.node_open_ports))
+    nodes = [_rule(*ports, **OWN_GROUP) for ports in between]
     if spec.ssh_keys:
         nodes.append(_rule("tcp", 22, **ANYWHERE))
     allowed = list(spec.labels.master_lb_allowed_cidrs)

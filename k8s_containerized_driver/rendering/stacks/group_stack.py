@@ -49,7 +49,7 @@ def changed(
     new_files: Mapping[str, str] = {}
     if servers.new:
         added = member_list.new_members(
-            spec, definition, authorities.kubernetes, servers.new, now, listed, files
+            spec, definition, authorities.kubernetes, servers.new, now, listed, files, servers.kept
         )
         members, new_files = [*members, *added.members], added.files
     return Stack(

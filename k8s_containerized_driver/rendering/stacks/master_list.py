@@ -17,7 +17,7 @@ from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node import credentials, later_secrets, roles
 from k8s_containerized_driver.rendering.node.credentials import Authorities
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
-from k8s_containerized_driver.rendering.stacks import ports
+from k8s_containerized_driver.rendering.stacks import ports, zones
 from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
 from k8s_containerized_driver.rendering.stacks.stack import Stack
 from k8s_containerized_driver.spec import names
@@ -55,14 +55,20 @@ def network_terms(spec: ClusterSpec) -> dict[str, Any]:
     }
 
 
-def new_masters(node: NodeTemplate, stem: str, port_by_index: Mapping[int, int]) -> list[Master]:
+def new_masters(
+    node: NodeTemplate,
+    stem: str,
+    port_by_index: Mapping[int, int],
+    existing: Mapping[int, Mapping[str, object]] = MappingProxyType({}),
+) -> list[Master]:
     spec = node.spec
+    zone = zones.for_new_nodes(spec, spec.masters, existing)
     return [
         Master(
             index,
             port,
             f"{stem}.yaml",
-            node.properties(names.master(spec.prefix, index), spec.masters, position),
+            node.properties(names.master(spec.prefix, index), spec.masters, position) | next(zone),
             _address(spec, port),
             f"{FLOATING_IP}{port}" if spec.master_has_floating_ip(port) else None,
         )
@@ -112,7 +118,8 @@ def changed(
         stems = (f"kubemaster-{number}" for number in itertools.count(1))
         stem = next(each for each in stems if f"{each}.yaml" not in in_use)
         files = node.files(TEMPLATE, stem)
-        for master in new_masters(node, stem, added):
+        staying = {index: resources[f"{SERVER}{index}"]["properties"] for index in kept}
+        for master in new_masters(node, stem, added, staying):
             is_new_port = f"{PORT}{master.port}" not in resources
             own = master.floating_ip if is_new_port else _floating_ip_on(resources, master.port)
             resources |= _resources_of(spec, replace(master, floating_ip=own))

@@ -14,6 +14,7 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node import credentials, roles
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
+from k8s_containerized_driver.rendering.stacks import zones
 from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import USE_GROUPS, ClusterSpec
@@ -50,6 +51,7 @@ def new_members(
     now: datetime.datetime,
     existing: Collection[Member] = (),
     stack_files: Mapping[str, str] = MappingProxyType({}),
+    kept: Collection[int] = (),
 ) -> NewMembers:
     """Return the workers with these indexes, and the files that they need.
 
@@ -68,10 +70,11 @@ def new_members(
 
     first = names.worker(spec.worker_prefix, indexes.start)
     example = template.example_user_data(first, secrets_of(first))
-    members = []
+    staying = {each.index: each.properties for each in existing if each.index in kept}
+    zone, members = zones.for_new_nodes(spec, spec.workers, staying), []
     for position, index in enumerate(indexes):
         name = names.worker(spec.worker_prefix, index)
-        properties = template.properties(name, spec.workers, position)
+        properties = template.properties(name, spec.workers, position) | next(zone)
         properties["credentials"] = secrets_of(name)
         members.append(Member(index, f"{stem}.yaml", properties))
     return NewMembers(tuple(members), template.files(TEMPLATE, stem), example)
@@ -96,6 +99,7 @@ def _check_room(spec: ClusterSpec, added: int, existing: int) -> None:
     """Refuse more workers than Heat's resource limit allows, before Heat creates any of them."""
     limit = spec.site.resource_limit
     per_worker = 5 + spec.network.floating_ips + bool(spec.labels.boot_volume_size)
+    per_worker += len(spec.labels.extra_networks)
     max_workers = max(
         (limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count) // per_worker, 0
     )

@@ -24,8 +24,8 @@ class TooLarge(Refused):
     def __init__(self, role: roles.Role, size: int) -> None:
         super().__init__(
             f"A {role.name}'s user data would be {size} bytes, and Nova's limit is "
-            f"{USER_DATA_LIMIT}. Shorten the *_options labels, or have the operator point "
-            "[k8s_containerized] node_ca_file at a file that holds only this cloud's CAs."
+            f"{USER_DATA_LIMIT}. Shorten the *_options labels or the registry logins, or have the "
+            "operator point [k8s_containerized] node_ca_file at a file with only this cloud's CAs."
         )
         self.size = size
 
@@ -61,7 +61,7 @@ class NodeTemplate:
         if roles.FETCH_STEP in role.bootstrap:
             files, rest = bundle.split(files)
             fetched = archive.pack(rest)
-        packed = archive.pack(archive.under("bootstrap", bundle.without_comments(files)))
+        packed = archive.pack(archive.under("bootstrap", bundle.shortened(files)))
         times = deadlines(now, spec.timeout_minutes, role)
         return cls(spec, definition, role, packed, fetched, times)
 
@@ -78,6 +78,9 @@ class NodeTemplate:
                 "NODE_IP": {"get_param": "address"},
                 "PUBLIC_IP": {"get_param": "public_address"},
             }
+        has_zone = bool(self.spec.labels.availability_zones or self.spec.labels.availability_zone)
+        if has_zone:
+            own["ZONE"] = {"get_param": "zone_label"}
         if is_master and self.spec.labels.etcd_volume_size:
             own["ETCD_VOLUME"] = {"get_resource": "etcd_volume"}
         seed = Seed(
@@ -93,6 +96,7 @@ class NodeTemplate:
             spec=self.spec,
             address=own["NODE_IP"],
             server="kube-master" if is_master else "kube-minion",
+            has_zone=has_zone,
             fetched_file=f"{stem}-fetched.bundle",
             etcd_volume=is_master and self.spec.labels.etcd_volume_size,
             user_data=self.definition.user_data_function(seed),

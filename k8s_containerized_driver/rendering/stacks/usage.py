@@ -60,7 +60,10 @@ def _masters(spec: ClusterSpec, indexes: range, flavors: Mapping[str, Flavor]) -
 
 def _workers(spec: ClusterSpec, count: int, flavors: Mapping[str, Flavor]) -> Counter[str]:
     needs = _servers(spec, count, flavors.get(spec.workers.flavor))
-    return needs + Counter(floating_ips=count * spec.network.floating_ips)
+    return needs + Counter(
+        floating_ips=count * spec.network.floating_ips,
+        ports=count * len(spec.labels.extra_networks),
+    )
 
 
 def _servers(spec: ClusterSpec, count: int, flavor: Flavor | None) -> Counter[str]:

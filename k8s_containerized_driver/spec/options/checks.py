@@ -59,6 +59,8 @@ def plugin_problems(labels: Labels) -> Iterator[tuple[str, str]]:
         return admission.why_not_enabled(plugin, labels.kube_tag, has_config)
 
     def cannot_disable(plugin: str) -> str | None:
+        if labels.pod_security_level and admission.canonical(plugin) == "PodSecurity":
+            return "the label pod_security_level needs it"
         return admission.why_not_disabled(plugin, labels.kube_tag, enabled)
 
     for plugin in labels.admission_control_list:

@@ -52,6 +52,8 @@ def api_server(labels: Labels) -> Rules:
     }
     if labels.keystone_auth_enabled:
         files["authentication-token-webhook-config-file"] = "keystone.kubeconfig"
+    if labels.pod_security_level:
+        files["admission-control-config-file"] = "admission.yaml"
     own_etcd = "the driver runs, saves and restores the masters' own etcd. Remove the flag"
     found = {
         **rules.own_files("kube-apiserver", files),

@@ -6,6 +6,7 @@ import dataclasses
 import math
 
 from k8s_containerized_driver.errors import Refused
+from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.node.services import etcd
 from k8s_containerized_driver.rendering.node.services import service as s
 from k8s_containerized_driver.spec import admission
@@ -25,6 +26,14 @@ WEBHOOK = "keystone.kubeconfig"
 SHUTDOWN_DELAY_SECONDS = 8
 # The time that open requests get to finish, after the shutdown delay.
 DRAIN_SECONDS = 12
+AUDIT_LOGS = "/var/log/kubernetes/audit"
+AUDIT_FLAGS = {
+    "audit-policy-file": f"{HOME}/audit-policy.yaml",
+    "audit-log-path": f"{AUDIT_LOGS}/audit.log",
+    "audit-log-maxage": 30,
+    "audit-log-maxbackup": 10,
+    "audit-log-maxsize": 100,
+}
 
 
 def describe(spec: ClusterSpec) -> s.Service:
@@ -83,11 +92,23 @@ def describe(spec: ClusterSpec) -> s.Service:
         "shutdown-watch-termination-grace-period": "2s",
         **_login_flags(spec.labels),
     }
+    files, mounts = {}, []
+    if spec.labels.production_defaults_enabled:
+        settings["tls-cipher-suites"] = ",".join(s.STRONG_CIPHERS)
+    if spec.labels.audit_log_enabled:
+        settings |= AUDIT_FLAGS
+        files["audit-policy.yaml"] = assets.text("kube-apiserver/audit-policy.yaml")
+        mounts.append(s.Mount(AUDIT_LOGS, writable=True, create="directory"))
+    if level := spec.labels.pod_security_level:
+        settings["admission-control-config-file"] = f"{HOME}/admission.yaml"
+        files["admission.yaml"] = assets.render("kube-apiserver/admission.yaml.j2", level=level)
     service = s.Service(
         name="kube-apiserver",
         image="kube-apiserver",
         tier="api",
         command=("/usr/local/bin/kube-apiserver", *s.flags(settings, spec.labels.kubeapi_options)),
+        files=files,
+        mounts=tuple(mounts),
         certificates=(serving, to_etcd, to_kubelet, to_extensions),
         # The binary has this as a file capability, and cannot be started without it.
         capabilities=("NET_BIND_SERVICE",),
@@ -123,7 +144,7 @@ def _login_flags(labels: Labels) -> dict[str, object]:
 
 
 def _with_login_files(service: s.Service, spec: ClusterSpec, options: flags.Options) -> s.Service:
-    files, certificates, environment = {}, [], []
+    files, certificates, environment = dict(service.files), [], []
     if spec.labels.keystone_auth_enabled:
         server = f"https://127.0.0.1:{KEYSTONE_AUTH_PORT}/webhook"
         files[WEBHOOK] = s.kubeconfig(HOME, server, None)

@@ -31,6 +31,9 @@ def describe(spec: ClusterSpec) -> s.Service:
         # The controller manager creates this directory, and the default path is read-only.
         "flex-volume-plugin-dir": "/tmp/flexvolume",
     }
+    if spec.labels.production_defaults_enabled:
+        # Every shutdown of a node leaves terminated pods.
+        settings["terminated-pod-gc-threshold"] = 1000
     return control_loop.describe(
         NAME, HEALTH_PORT, spec, settings, spec.labels.kubecontroller_options
     )

@@ -18,6 +18,15 @@ PUBLIC_IP = "${PUBLIC_IP}"
 API_ADDRESS = "${API_ADDRESS}"
 PROVIDER_ID = "${PROVIDER_ID}"
 RESOLV_CONF = "${RESOLV_CONF}"
+# Only kubelet has this: the node label for its zone, or nothing if that is unknown.
+ZONE_LABEL = "${ZONE_LABEL}"
+
+# The ciphers of TLS 1.2 that have forward secrecy and authenticated encryption.
+STRONG_CIPHERS = tuple(
+    f"TLS_ECDHE_{key}_WITH_{cipher}"
+    for key in ("ECDSA", "RSA")
+    for cipher in ("AES_128_GCM_SHA256", "AES_256_GCM_SHA384", "CHACHA20_POLY1305")
+)
 
 KUBELET_PKI = "/var/lib/kubelet/pki"
 KUBELET_IDENTITY = f"{KUBELET_PKI}/kubelet-client-current.pem"

@@ -1,0 +1,37 @@
+"""kube-router's firewall, which enforces NetworkPolicies with iptables and ipset."""
+
+from __future__ import annotations
+
+from k8s_containerized_driver.rendering.node.services import service as s
+from k8s_containerized_driver.spec import images, node_ports
+from k8s_containerized_driver.spec.cluster import ClusterSpec
+
+NAME = "network-policy"
+HOME = s.directory(NAME)
+
+
+def describe(spec: ClusterSpec) -> s.Service:
+    ports = node_ports.of(spec.labels)
+    settings = {
+        # flannel and kube-proxy do these jobs.
+        "run-router": False,
+        "run-service-proxy": False,
+        # With true, the router would ask a metadata service whether this is Amazon's cloud.
+        "disable-source-dest-check": False,
+        "health-port": 0,
+        "kubeconfig": f"{HOME}/kubeconfig",
+        "hostname-override": s.NODE_NAME,
+        "service-cluster-ip-range": spec.labels.service_cluster_ip_range,
+        # kube-router refuses a range of one port.
+        "service-node-port-range": f"{ports[0] - (len(ports) == 1)}-{ports[-1]}",
+    }
+    return s.Service(
+        name=NAME,
+        image=images.KUBE_ROUTER,
+        tier="pod-network",
+        command=("/usr/local/bin/kube-router", *s.flags(settings)),
+        files={"kubeconfig": s.kubeconfig(HOME, s.API_PROXY, s.KUBELET_IDENTITY)},
+        mounts=(s.NODE_IDENTITY, s.XTABLES_LOCK),
+        capabilities=("NET_ADMIN", "NET_RAW"),
+        requires=("api-proxy.service",),
+    )
