@@ -115,6 +115,8 @@ class Lifecycle(h.LabTest):
     def test_01_health_has_a_reason_for_each_part(self):
         reasons = self.cluster.expect_health("HEALTHY")
         self.assertIn("earliest expiry", reasons.pop("certificates"))
+        # This comes with the first run of the master's upkeep timer, which test_cluster waits for.
+        reasons.pop("etcd_storage", None)
         nodes = {f"{name}.Ready": "True" for name in self.first_ids}
         self.assertEqual({"api": "ok", "etcd": "ok", **nodes}, reasons)
 
