@@ -21,6 +21,7 @@ RUNNING = ("ACTIVE", "MIGRATING", "VERIFY_RESIZE", "PASSWORD")
 class Nova:
     def __init__(self, connection: Any) -> None:
         self._sdk = connection
+        self._flavors: dict[str, Flavor] = {}
 
     def server_states(
         self, server_ids: Iterable[str], prefix: str, all_projects: bool = False
@@ -69,9 +70,11 @@ class Nova:
         return keys
 
     def flavor(self, name_or_id: str) -> Flavor:
-        with calling(SERVICE):
-            found = self._sdk.compute.find_flavor(name_or_id, ignore_missing=False)
-        return Flavor(found.vcpus, found.ram, found.name)
+        if name_or_id not in self._flavors:
+            with calling(SERVICE):
+                found = self._sdk.compute.find_flavor(name_or_id, ignore_missing=False)
+            self._flavors[name_or_id] = Flavor(found.vcpus, found.ram, found.name)
+        return self._flavors[name_or_id]
 
     def zones(self) -> dict[str, bool]:
         """Return whether each zone has a host that is enabled, by its name."""

@@ -110,7 +110,7 @@ def check_masters(
     if max(spec.master_indexes) >= stacks.record.masters.next_index:
         # The masters that leave give their quota back first.
         servers = sum(not (each.lost and each.down) for each in existing)
-        passwords = registry_logins.for_nodes(operation, stacks, spec.labels)
+        passwords = registry_logins.of_tenant(operation, stacks, spec.labels)
         spec = look_ups.complete(operation.cloud, spec, passwords)
         spec = _fit_masters(operation, spec, range(servers, spec.masters.count), main)
         definition = definitions.for_distro(spec.os_distro, conf.definitions())
@@ -123,7 +123,7 @@ def _with_look_ups(operation: Operation, plan: Plan, stacks: Stacks) -> ClusterS
     cloud, spec, members = operation.cloud, plan.spec, plan.masters or plan.servers
     is_new_group = plan.servers and plan.stack_name not in stacks.by_name
     if plan.replaces_bundles or is_new_group or (members and members.new):
-        passwords = registry_logins.for_nodes(operation, stacks, spec.labels)
+        passwords = registry_logins.of_tenant(operation, stacks, spec.labels)
         spec = look_ups.complete(cloud, spec, passwords)
     if is_new_group:
         look_ups.check_zones(cloud, spec.labels)

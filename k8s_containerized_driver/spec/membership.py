@@ -75,12 +75,14 @@ def batches(servers: Mapping[str, str], size: int) -> list[dict[str, str]]:
 
 
 def _by_alias(members: Sequence[Member]) -> dict[str, str]:
-    return {
-        alias.lower(): member.name
-        for member in members
-        for alias in (str(member.index), member.name, member.server, *member.addresses)
-        if alias
-    }
+    return {alias.lower(): member.name for member in members for alias in _aliases(member) if alias}
+
+
+def _aliases(member: Member) -> tuple[str, ...]:
+    server = member.server or ""
+    # The autoscaler sends kubelet's system UUID. On a server without DMI that is the machine ID,
+    # which has no hyphens.
+    return (str(member.index), member.name, server, server.replace("-", ""), *member.addresses)
 
 
 def _alias(entry: str) -> str:

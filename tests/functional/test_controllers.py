@@ -14,6 +14,7 @@ PROGRAMS = os.environ.get("LAB_CONTROLLERS")
 STAND_INS = ("metrics-server", "headlamp", "k8s-device-plugin")
 ADD_ONS = ("cloud_provider", "cinder_csi", "volume_snapshots", "auto_scaling", "keystone_auth")
 DRIVER = "cinder.csi.openstack.org"
+LABELS = "/dev/disk/by-label"
 
 
 def publish():
@@ -59,7 +60,7 @@ class Controllers(h.LabTest):
         for name, server in cls.cluster.servers().items():
             assert server["config_drive"] == "True"
             drive = json.dumps({"uuid": server["id"]})
-            h.on(name, "install -D /dev/stdin /dev/disk/by-label/config-2", input=drive)
+            h.on(name, f"mkdir -p {LABELS}; cat >{LABELS}/config-2", input=drive)
 
     def wait(self, name, path, value):
         self.cluster.kubectl("wait", name, f"--for=jsonpath={{{path}}}={value}", "--timeout=180s")
@@ -126,8 +127,9 @@ class Controllers(h.LabTest):
 
     def test_5_a_pending_pod_adds_a_worker_and_an_idle_one_is_removed(self):
         (first,) = self.cluster.workers
-        # The autoscaler waits ten minutes by default.
-        flags = ("--scale-down-unneeded-time=20s", "--scale-down-delay-after-add=20s")
+        # These waits are five or ten minutes by default.
+        waits = ("scale-down-unneeded-time", "scale-down-delay-after-add")
+        flags = [f"--{name}=20s" for name in (*waits, "unremovable-node-recheck-timeout")]
         path = "/spec/template/spec/containers/0/command/-"
         patch = json.dumps([{"op": "add", "path": path, "value": flag} for flag in flags])
         autoscaler = ("--namespace=kube-system", "deployment/cluster-autoscaler")
@@ -143,13 +145,14 @@ class Controllers(h.LabTest):
         self.cluster.expect("UPDATE_COMPLETE")
 
     def test_6_the_rotate_command_tells_success_from_failure(self):
-        self.assertIn(
-            "new logins", h.run("k8s-containerized", "rotate-credential", self.cluster.uuid)
-        )
-        other = os.environ | {"OS_USERNAME": "admin", "OS_PROJECT_NAME": "admin"}
-        refused = h.attempt("k8s-containerized", "rotate-credential", self.cluster.uuid, env=other)
-        self.assertEqual(1, refused.returncode)
-        self.assertIn("own project", refused.stderr)
+        rotate = ("k8s-containerized", "rotate-credential", self.cluster.uuid)
+        self.assertIn("new logins", h.run(*rotate))
+        (master,) = self.cluster.masters
+        h.on(master, "systemctl stop k8s-containerized-agent")
+        self.addCleanup(h.on, master, "systemctl start k8s-containerized-agent")
+        failed = h.attempt(*rotate)
+        self.assertEqual(1, failed.returncode)
+        self.assertHolds(failed.stderr, "a master has not confirmed", master)
 
     def test_7_the_delete_takes_the_load_balancer_and_marks_the_volume(self):
         self.cluster.delete()

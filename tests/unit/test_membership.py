@@ -14,7 +14,7 @@ def member(index, **more):
 
 class Removals(base.BaseTestCase):
     def test_each_way_to_name_a_node(self):
-        for entry in ("1", "C-Node-1 ", "ID-A1", "10.0.0.1\r\n", "openstack:///id-a1"):
+        for entry in ("1", "C-Node-1 ", "ID-A1", "ida1", "10.0.0.1\r\n", "openstack:///id-a1"):
             self.assertEqual(
                 {"c-node-1"}, membership.resolve([entry, "1"], [member(1), member(11)])
             )

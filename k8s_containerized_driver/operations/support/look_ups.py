@@ -8,14 +8,16 @@ from collections.abc import Mapping
 
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.operations.support import registry_logins
 from k8s_containerized_driver.spec.cluster import ClusterSpec, LookedUp
 from k8s_containerized_driver.spec.labels import Labels
 from k8s_containerized_driver.spec.quotas import Flavor
 
 
-def complete(cloud: Cloud, spec: ClusterSpec, registry_logins: Mapping[str, str]) -> ClusterSpec:
+def complete(cloud: Cloud, spec: ClusterSpec, tenants_logins: Mapping[str, str]) -> ClusterSpec:
     """Return the spec with what every node needs. A missing zone or flavor refuses nothing."""
-    found = LookedUp(registry_logins=registry_logins)
+    own = {name: tenants_logins[name] for name in spec.labels.registry_logins}
+    found = LookedUp(registry_logins=registry_logins.of_operator() | own)
     if spec.labels.availability_zones:
         usable = (name for name, is_available in cloud.nova.zones().items() if is_available)
         found = dataclasses.replace(found, usable_zones=tuple(usable))

@@ -24,12 +24,11 @@ from k8s_containerized_driver.spec.labels import Labels
 MAX_LENGTH = 4096
 
 
-def for_nodes(operation: Operation, stacks: Stacks, labels: Labels) -> dict[str, str]:
-    """Return USER:PASSWORD for each registry."""
-    own = stored(operation, stacks) if labels.registry_logins else {}
-    if labels.registry_logins and not stacks.main:
-        own = renewed(operation.cloud, labels, {})
-    return of_operator() | {name: own[name] for name in labels.registry_logins}
+def of_tenant(operation: Operation, stacks: Stacks, labels: Labels) -> dict[str, str]:
+    """Return USER:PASSWORD by registry: the caller's for a new cluster, or else those stored."""
+    if not labels.registry_logins:
+        return {}
+    return stored(operation, stacks) if stacks.main else renewed(operation.cloud, labels, {})
 
 
 def stored(operation: Operation, stacks: Stacks) -> dict[str, str]:

@@ -68,8 +68,7 @@ def _changed_registry_logins(
     stored = registry_logins.stored(operation, stacks)
     if (renewed := registry_logins.renewed(operation.cloud, spec.labels, stored)) == stored:
         return {}
-    passwords = registry_logins.of_operator() | {n: renewed[n] for n in spec.labels.registry_logins}
-    spec = look_ups.complete(operation.cloud, spec, passwords)
+    spec = look_ups.complete(operation.cloud, spec, renewed)
     image = operation.cloud.glance.bootable(spec.workers.image)
     definition = definitions.for_distro(image.os_distro, conf.definitions())
     authority = magnum_api.authorities(operation.context, operation.cluster).kubernetes

@@ -29,7 +29,7 @@ def render(spec: ClusterSpec) -> list[dict[str, Any]]:
         "keystone_auth": {
             "home": kube_apiserver.KEYSTONE_AUTH,
             "port": KEYSTONE_WEBHOOK_PORT,
-            "filter": keystone_filter.config(spec),
+            "filter": keystone_filter.config,
         },
         "storage_classes": {_class_name(each): each for each in spec.looked_up.volume_types},
         "ca_hash": hashlib.sha256(spec.site.ca_bundle.encode()).hexdigest()[:16],
