@@ -94,7 +94,11 @@ class VirtualMachine(HostChecks, h.LabTest):
             (found,) = (each for each in conditions if each["type"] == "Ready")
             return found["status"], found["lastTransitionTime"]
 
-        before = ready()
+        def kills():
+            events = "/sys/fs/cgroup/kubepods.slice/memory.events"
+            return int(h.on(self.worker, f"sed -n 's/^oom_kill //p' {events}"))
+
+        before, earlier = ready(), kills()
         command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1500M", "count=99"]
         containers = [{"name": name, "image": h.BUSYBOX, "command": command} for name in "ab"]
         spec = {"nodeName": self.worker, "restartPolicy": "Never", "containers": containers}
@@ -103,7 +107,12 @@ class VirtualMachine(HostChecks, h.LabTest):
 
         def is_ended():
             status = self.cluster.objects("pod", "greedy")["status"]
-            return status.get("reason") == "Evicted" or "OOMKilled" in str(status)
+            ends = (
+                each["state"].get("terminated", {}) for each in status.get("containerStatuses", ())
+            )
+            # containerd can miss the kernel's event, and then gives the reason as Error.
+            is_killed = any(each.get("exitCode") == 137 for each in ends) and kills() > earlier
+            return status.get("reason") == "Evicted" or is_killed
 
         h.eventually("the pod to be killed or evicted", is_ended, 420)
         self.cluster.kubectl("delete", "pod", "greedy", "--grace-period=1")
