@@ -83,6 +83,13 @@ OPTIONS = [
         help="The value of max_resources_per_stack in heat.conf, which Heat's API does not show. "
         "The driver refuses a node group that would exceed it.",
     ),
+    cfg.IntOpt(
+        "workers_per_stack",
+        default=cluster.WORKERS_PER_STACK,
+        min=1,
+        help="A node group whose Heat stack has this many workers grows in another stack, because "
+        "Heat visits every worker of a stack in each update.",
+    ),
     cfg.ListOpt(
         "credential_roles",
         default=["member", "load-balancer_member"],

@@ -10,7 +10,7 @@ def images() -> list[dict[str, Any]]:
     """Return the Glance images. The property `lab_behaviour` says what an image's servers do."""
     ours = {"os_distro": "k8s-containerized", "magnum_driver": "k8s_containerized_v1"}
     in_tree = {"os_distro": "fedora-coreos", "magnum_driver": "k8s_fedora_coreos_v1"}
-    plain = ("node", "node-containerd2", "node-vm", "node-bare", "instant", "silent")
+    plain = ("node", "node-containerd2", "node-vm", "node-bare", "instant", "slow", "silent")
     properties = dict.fromkeys(plain, ours) | {
         "node-coreos": ours | {"os_distro": "k8s-containerized-coreos"},
         "node-kubeadm": {},

@@ -4,11 +4,13 @@
 source "$(dirname "$0")/../lib/common.sh"
 # shellcheck source=fragments/lib/heat.sh
 source "$BUNDLE/fragments/lib/heat.sh"
+# shellcheck source=fragments/lib/deployments.sh
+source "$BUNDLE/fragments/lib/deployments.sh"
 
 fetch() {
     local token
-    token=$(keystone_token "$SERVER_LOGIN") && server_metadata "$token" |
-        jq --raw-output 'first(.metadata.deployments[]? | select(.group == "k8s-containerized-fragments").config)
+    token=$(keystone_token "$SERVER_LOGIN") && deployments_to "$SERVER_LOGIN" "$token" "$(node_value FRAGMENTS)" |
+        jq --raw-output 'first(.metadata[].inputs[] | select(.name == "bundle").value)
             // ("Heat does not list them yet\n" | halt_error(1))' >"$BUNDLE/fetched"
 }
 

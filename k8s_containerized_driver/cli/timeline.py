@@ -8,20 +8,24 @@ import shutil
 from k8s_containerized_driver.cli import bars, tenant
 from k8s_containerized_driver.clients import nodes
 from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.spec import names
 
 add_arguments = tenant.add_arguments
 
 
 def run(arguments: argparse.Namespace) -> int:
-    members = []
+    # This is imported here because it is slow to load, and most commands do not need it.
+    from k8s_containerized_driver.clients import reports
+
+    boots: dict[str, nodes.Boot | None] = {}
     with tenant.reading(arguments.cluster) as found:
-        for stack_id in filter(None, dict.fromkeys(each["stack_id"] for each in found.groups)):
-            outputs = found.heat.outputs(stack_id)
-            for role in ("masters", "workers"):
-                members += nodes.from_output(outputs.get(role))
-    if not any(node.boot for node in members):
+        stacks = found.heat.of_cluster(found.cluster["uuid"], found.cluster["project_id"])
+        for stack in sorted(stacks, key=lambda each: each.name):
+            # The names of stacks of jobs have a dot.
+            if "." not in names.first_stack(stack.name):
+                boots |= reports.boots(found.heat, stack)
+    if not any(boots.values()):
         name = arguments.cluster.strip()
         raise DriverError(f"No node of the cluster {name} has reported its steps yet.")
-    boots = {node.name: node.boot for node in members if node.name}
     print(bars.draw(boots, shutil.get_terminal_size().columns))
     return 0

@@ -190,6 +190,13 @@ class Heat:
         with _calling(f"show the resource {resource} of stack {stack.name}"):
             return self._client.resources.get(stack.path, resource).attributes.get(name)
 
+    def signals(self, stack: StackState, handle: str) -> dict[str, Any]:
+        """Return the signals that a handle has had, by their IDs. It may not exist yet."""
+        purpose = f"show the signals of stack {stack.name}"
+        with _calling(purpose), contextlib.suppress(exc.HTTPNotFound):
+            return dict(self._client.resources.metadata(stack.path, handle) or {})
+        return {}
+
     def signal(self, stack: StackState, resource: str, body: dict[str, str]) -> None:
         with _calling(f"take a signal for the stack {stack.name}"):
             self._client.resources.signal(stack.path, resource, body)

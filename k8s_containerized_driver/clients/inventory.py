@@ -9,17 +9,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from k8s_containerized_driver import clock
-from k8s_containerized_driver.clients import nodes
+from k8s_containerized_driver.clients import nodes, reports
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import Heat, StackState
-from k8s_containerized_driver.clients.nova import RUNNING
+from k8s_containerized_driver.clients.nova import ServerState
 from k8s_containerized_driver.errors import DriverError
 from k8s_containerized_driver.rendering.stacks import master_list, member_list
 from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec.arrivals import Arrivals
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
 from k8s_containerized_driver.spec.membership import Build, Member
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+GONE = ServerState(is_running=False)
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,16 @@ class Workers:
     server_group_id: str | None
     # The stack's files, which define the members.
     files: dict[str, str]
+    arrivals: Arrivals
 
 
 def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Workers:
     files = heat.files(stack)
+    parsed = member_list.parse(files[member_list.FILE])
     listed = {
-        each.index: Build(str(each.properties["image"]), str(each.properties["flavor"]))
-        for each in member_list.parse(files[member_list.FILE])
+        m.index: Build(str(m.properties["image"]), str(m.properties["flavor"])) for m in parsed
     }
+    zones = {each.index: str(each.zone) for each in parsed if each.zone}
     made = {each.name: each.physical_id for each in heat.resources(stack)}
     nested_id = made.get("kube_minions")
     nested = heat.get(nested_id) if nested_id else None
@@ -50,28 +54,38 @@ def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Workers:
     described = {node.index: node for node in nodes.from_output(outputs.get("members"))}
     # In place of a server that it has not made yet, Heat may give some other reference.
     references = (outputs.get("refs_map") or {}).items()
-    servers = {int(index): each for index, each in references if UUID.fullmatch(each or "")}
-    states = cloud.nova.server_states(servers.values(), stack.name)
+    own = listed.keys() | statuses.keys()
+    servers = {
+        int(i): each for i, each in references if int(i) in own and UUID.fullmatch(each or "")
+    }
+    states = cloud.nova.server_states(servers.values(), names.first_stack(stack.name))
+    arrivals = reports.read(heat, stack, files)
 
     def member(index: int) -> Member:
         node, server = described.get(index), servers.get(index)
-        status = statuses.get(index, "INIT_COMPLETE")
-        joining = status == "CREATE_IN_PROGRESS" or (stack.is_busy and status == "INIT_COMPLETE")
+        status, state = statuses.get(index, "INIT_COMPLETE"), states.get(server or "", GONE)
+        building = status == "CREATE_IN_PROGRESS" or (stack.is_busy and status == "INIT_COMPLETE")
         failed = status == "CREATE_FAILED" or status.startswith(("INIT", "DELETE"))
-        gone = server is not None and server not in states
+        gone = server is not None and state is GONE
+        lost = index not in listed or (
+            not building and (failed or gone or index in arrivals.failed)
+        )
+        joining = building or (index in arrivals.awaited and not lost)
         return Member(
             index=index,
             name=names.worker(stack.name, index),
-            server=server if server in states or not joining else None,
-            addresses=_addresses(node),
-            lost=index not in listed or (not joining and (failed or gone)),
-            down=states.get(server or "") not in RUNNING,
+            server=None if building and state is GONE else server,
+            addresses=_addresses(node) or tuple(filter(None, [state.address])),
+            lost=lost,
+            down=not state.is_running,
             joining=joining,
+            stack=stack.name,
+            zone=zones.get(index),
         )
 
-    members = [member(index) for index in sorted(listed.keys() | statuses.keys())]
+    members = [member(index) for index in sorted(own)]
     server_group_id = made.get("server_group_workers") or made.get("server_group")
-    return Workers(members, listed, server_group_id, files)
+    return Workers(members, listed, server_group_id, files, arrivals)
 
 
 def masters(heat: Heat, cloud: Cloud, stack: StackState) -> list[Member]:
@@ -84,7 +98,7 @@ def masters(heat: Heat, cloud: Cloud, stack: StackState) -> list[Member]:
             node.server,
             _addresses(node),
             lost=node.server not in states,
-            down=states.get(node.server or "") not in RUNNING,
+            down=not states.get(node.server or "", GONE).is_running,
         )
         for node in found
     ]

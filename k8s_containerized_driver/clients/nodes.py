@@ -49,7 +49,7 @@ def from_output(output: object) -> list[Node]:
             address=fields.get("address") or None,
             floating_address=fields.get("floating_address") or None,
             kube_version=reported_version(fields.get("report")),
-            boot=_reported_boot(fields.get("report")),
+            boot=reported_boot(fields.get("report")),
         )
         for index, fields in members
         if isinstance(fields, Mapping)
@@ -67,7 +67,7 @@ def reported_version(report: Any) -> str | None:
         return None
 
 
-def _reported_boot(report: Any) -> Boot | None:
+def reported_boot(report: Any) -> Boot | None:
     try:
         (data,) = json.loads(report).values()
         steps = tuple((name, float(seconds)) for name, seconds in data["steps"])

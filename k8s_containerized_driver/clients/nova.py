@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from openstack import exceptions
@@ -18,6 +19,19 @@ SSH_KEY = re.compile(r"(?m)^\s*((?:ssh|ecdsa|sk)-[\w@.-]+)[ \t]+([A-Za-z0-9+/=]+
 RUNNING = ("ACTIVE", "MIGRATING", "VERIFY_RESIZE", "PASSWORD")
 
 
+@dataclass(frozen=True)
+class ServerState:
+    is_running: bool
+    # Its first fixed IPv4 address.
+    address: str | None = None
+
+
+def _address(server: Any) -> str | None:
+    found = (each for network in (server.addresses or {}).values() for each in network)
+    fixed = (each for each in found if (each["version"], each["OS-EXT-IPS:type"]) == (4, "fixed"))
+    return next((each["addr"] for each in fixed), None)
+
+
 class Nova:
     def __init__(self, connection: Any) -> None:
         self._sdk = connection
@@ -25,8 +39,8 @@ class Nova:
 
     def server_states(
         self, server_ids: Iterable[str], prefix: str, all_projects: bool = False
-    ) -> dict[str, str]:
-        """Return the status of each server that still exists. `prefix` finds most in one call."""
+    ) -> dict[str, ServerState]:
+        """Describe each server that still exists. `prefix` finds most of them in one call."""
         states = {}
         with calling(SERVICE):
             # A proxy's 404 raises here, so it cannot make every server look deleted below. A 403
@@ -38,8 +52,9 @@ class Nova:
                     server = listed.get(server_id) or self._sdk.compute.get_server(server_id)
                 except exceptions.NotFoundException:
                     continue
-                states[server_id] = server.status
-        return {server: state for server, state in states.items() if "DELETED" not in state}
+                if "DELETED" not in server.status:
+                    states[server_id] = ServerState(server.status in RUNNING, _address(server))
+        return states
 
     def servers_named(self, prefix: str, project_id: str) -> list[dict[str, Any]]:
         """Describe a project's servers to an admin. User data is left out, since it holds keys."""

@@ -80,7 +80,18 @@ class Stacks:
             (each for each in last if each.action == "CREATE" and each.state != "COMPLETE"), None
         )
 
+    def all_of_group(self, group_uuid: str) -> list[StackState]:
+        """Return the group's first stack, and then those in which a group of workers has grown."""
+        if not (first := self.of_group(group_uuid)):
+            return []
+        is_master = any(r["uuid"] == group_uuid and r["role"] == "master" for r in self.groups)
+        later = (
+            name for name in sorted(self.by_name) if name.startswith(first.name + names.WORKERS)
+        )
+        return [first, *([] if is_master else map(self.by_name.__getitem__, later))]
+
     def of_group(self, group_uuid: str) -> StackState | None:
+        """Return the group's first stack."""
         row = next((each for each in self.groups if each["uuid"] == group_uuid), None)
         return self.by_name.get(stack_name(self.cluster, row)) if row else None
 
@@ -112,6 +123,10 @@ class Stacks:
             if not row["is_default"] and (stack := self.of_group(row["uuid"])):
                 part = self._reader.of_groups(stack.parameters, [row])
                 record = record.with_groups(*part.groups.values())
+            for later in self.all_of_group(row["uuid"])[1:]:
+                group = self._reader.of_groups(later.parameters, [row]).groups[row["uuid"]]
+                if group.serial > record.groups[group.uuid].serial:
+                    record = record.with_groups(group)
         return record
 
     @functools.cached_property

@@ -100,7 +100,8 @@ class Operation:
             self.heat.is_at_work(each)
             for each in self.heat.of_cluster(self.cluster.uuid, self.cluster.project_id)
             if each.action != "DELETE"
-            if each.name in stack_names or names.UPGRADE in each.name or names.ROTATION in each.name
+            if names.first_stack(each.name) in stack_names
+            or any(kind in each.name for kind in (names.UPGRADE, names.ROTATION))
         )
 
     def stacks(self) -> Stacks:
@@ -118,6 +119,16 @@ class Operation:
             if self.request.synchronous and self.request.groups:
                 stored.queue = stored.queue.made_asynchronous(self.request.id)
                 _show_in_progress(stored, self.request, {})
+
+    def show_open_stack(self, group_uuid: str, stack_id: str) -> None:
+        """Give Magnum's row the stack that the autoscaler must read, before that restarts."""
+        with store.transaction(self.cluster.uuid) as stored:
+            for group in self._check(stored).nodegroups:
+                if group.uuid == group_uuid:
+                    group.stack_id = stack_id
+                    group.save()
+            # This change of the queue makes a poll that saw the old stack drop its result.
+            stored.queue = stored.queue.change(self.request.id, sent=True)
 
     def _has_turn(self) -> bool:
         if not self.queue().holds_lock(self.request, _now()):

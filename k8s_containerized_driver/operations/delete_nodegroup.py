@@ -14,12 +14,14 @@ from k8s_containerized_driver.spec.plan import Teardown
 def delete_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> None:
     request = Request("DELETE", f"delete of the node group {group.name}", [group.uuid])
     with queued(context, cluster, request) as operation:
-        if not (stack := operation.wait_for_turn().of_group(group.uuid)):
+        if not (own := operation.wait_for_turn().all_of_group(group.uuid)):
             return
+        stack = own[0]
         if stack.action != "DELETE":
             try:
-                if stack.is_busy:
-                    operation.heat.cancel(stack)
+                for each in own:
+                    if each.is_busy and each.action != "DELETE":
+                        operation.heat.cancel(each)
                 _wait_until_idle(operation, stack.name)
                 stacks = running.wait_for_turn(operation)
                 resize.change_group(operation, stacks, group.uuid, resize.Change(count=0))
@@ -28,7 +30,9 @@ def delete_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> No
                 raise
             except DriverError as error:
                 operation.log(f"The node group is deleted without a drain. {error}")
-        teardown.run(operation, Teardown([[stack.name]]))
+        # The first stack goes last, since the group counts as deleted when that one is gone.
+        later = [each.name for each in operation.stacks().all_of_group(group.uuid)[1:]]
+        teardown.run(operation, Teardown([later, [stack.name]]))
 
 
 def _wait_until_idle(operation: Operation, stack_name: str) -> None:

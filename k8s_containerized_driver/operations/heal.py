@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from k8s_containerized_driver import clock
-from k8s_containerized_driver.clients import inventory
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
 from k8s_containerized_driver.coordination.operation import queued
 from k8s_containerized_driver.coordination.queue import Request
@@ -23,8 +22,7 @@ def heal(context: Context, cluster: Cluster, group: NodeGroup, nodes: Sequence[s
             operation.warnings.append("Healing replaced no node, because another change was first.")
             return
         stacks = running.wait_for_turn(operation)
-        stack = running.group_stack(stacks, group.uuid)
-        members = inventory.workers(operation.heat, operation.cloud, stack).members
+        members = running.members(running.workers(operation, stacks, group.uuid))
         named = [each.name for each in members if each.name in nodes]
         operation.warnings.append(
             f"Healing chose to replace {', '.join(named)}, which stayed NotReady."

@@ -10,7 +10,6 @@ import contextlib
 from collections.abc import Mapping, Sequence
 
 from k8s_containerized_driver import clock
-from k8s_containerized_driver.clients import inventory
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
@@ -90,10 +89,11 @@ def master_steps(seen: plans.Observed, old: Sequence[int]) -> list[Step]:
 
 
 def _replace_workers(operation: Operation, group: GroupRecord, batch_size: int) -> None:
-    heat, cloud = operation.heat, operation.cloud
-    stack = running.group_stack(operation.stacks(), group.uuid)
-    image = cloud.glance.bootable(group.settings.image)
-    old = outdated(inventory.workers(heat, cloud, stack).builds, image.id, group.flavor)
+    stacks = operation.stacks()
+    stack = running.group_stack(stacks, group.uuid)
+    image = operation.cloud.glance.bootable(group.settings.image)
+    builds = running.builds(running.workers(operation, stacks, group.uuid))
+    old = outdated(builds, image.id, group.flavor)
     for done in range(0, len(old), batch_size):
         batch = old[done : done + batch_size]
         listed = ", ".join(names.worker(stack.name, index) for index in batch[:5])

@@ -11,14 +11,22 @@ from dataclasses import dataclass
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory
 from k8s_containerized_driver.clients.heat import StackState
+from k8s_containerized_driver.clients.inventory import Workers
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import Operation, queued
 from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import rollout, teardown
-from k8s_containerized_driver.operations.support import describe, group_jobs, logins, running
+from k8s_containerized_driver.operations.support import (
+    describe,
+    group_jobs,
+    group_stacks,
+    logins,
+    running,
+)
 from k8s_containerized_driver.spec import membership
+from k8s_containerized_driver.spec.arrivals import Arrivals
 from k8s_containerized_driver.spec.cluster import Site
 from k8s_containerized_driver.spec.membership import Member
 from k8s_containerized_driver.spec.plan import Job, Plan, Servers, Stage
@@ -28,8 +36,8 @@ from k8s_containerized_driver.spec.record import GroupRecord, Record
 # soon, or it would apply an old list of nodes and labels after the next change.
 SYNC_SECONDS = 180
 LONE_MASTER_SYNC_SECONDS = 600
-# How long the removal of a joining node waits for other nodes that are joining.
-JOINING_SECONDS = 300
+# How long the removal of a joining node waits for the other new nodes' servers to be built.
+BUILD_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -49,8 +57,10 @@ class Change:
 class Observed:
     workers: Sequence[Member]
     masters: Sequence[Member]
-    # Whether the stack's last create or update completed.
+    # Whether the last create or update of each of the group's stacks completed.
     is_complete: bool = True
+    # The names of the group's later stacks.
+    later_stacks: Sequence[str] = ()
     # The nodes_to_remove of the group's other requests in the queue.
     named_by_others: Sequence[str] = ()
     is_from_autoscaler: bool = False
@@ -69,10 +79,10 @@ def resize(
         named: set[str] = set()
         if entries:
             # Look the nodes up now, before an earlier request can remove or replace them.
-            stack, members = _read_group(operation, group.uuid)
+            busy, members = _read_group(operation, group.uuid)
             named = membership.resolve(entries, members)
             operation.update_request(request.id, nodes_to_remove=sorted(named), is_checked=True)
-            if stack.is_busy and any(each.joining and each.name in named for each in members):
+            if any(m.joining and m.name in named and m.stack in busy for m in members):
                 _stop_waiting_for(named, operation, group.uuid)
         stacks = running.wait_for_turn(operation)
         # The autoscaler sends resizes in bursts, and each update of a stack takes a while.
@@ -85,6 +95,7 @@ def resize(
                 for each in later:
                     operation.update_request(each.id, finished=True)
                 return
+            stacks = operation.stacks()
         change_group(operation, stacks, group.uuid, Change(count, named))
 
 
@@ -94,24 +105,37 @@ def change_group(
     """Observe, plan and roll out. Every operation that changes a group of workers uses this."""
     heat, cloud = operation.heat, operation.cloud
     teardown.delete_finished_upgrades(operation, stacks)
-    stack = running.group_stack(stacks, group_uuid)
+    by_stack = running.workers(operation, stacks, group_uuid)
+    first, *later = by_stack
+    unfinished = [name for name in by_stack if stacks.by_name[name].state != "COMPLETE"]
     site = describe.site(cloud, running.template(stacks))
-    workers = inventory.workers(heat, cloud, stack)
     masters = inventory.masters(heat, cloud, running.main_stack(stacks))
     requests = [each for each in operation.queue().requests if group_uuid in each.groups]
     observed = Observed(
-        workers.members,
+        running.members(by_stack),
         masters,
-        is_complete=stack.state == "COMPLETE",
+        is_complete=not unfinished,
+        later_stacks=later,
         named_by_others=[entry for each in requests for entry in each.nodes_to_remove],
         is_from_autoscaler=logins.is_autoscaler(cloud, operation.cluster.uuid),
         was_settled=operation.cluster.status.endswith("COMPLETE") and len(requests) == 1,
     )
-    if new_plan := plan(stacks.record, group_uuid, change, observed, site):
-        run = rollout.run_and_wait if wait else rollout.run
-        run(operation, new_plan, stacks, workers)
-    else:
+    if not (whole := plan(stacks.record, group_uuid, change, observed, site)):
         operation.log("The node group already matches the request, so nothing is planned.")
+        return
+    plans = group_stacks.split(whole, group_uuid, observed.workers, unfinished)
+    for each in plans[1:]:
+        rollout.check_workers(operation, each, stacks, by_stack[each.stack_name])
+    if plans[1:] and not wait:
+        operation.show_progress(f"Changing {len(plans)} of the node group's stacks in turn.")
+    for each in plans:
+        workers = by_stack.get(each.stack_name) or Workers([], {}, None, {}, Arrivals())
+        workers = dataclasses.replace(workers, server_group_id=by_stack[first].server_group_id)
+        stack_id = rollout.run(operation, each, stacks, workers)
+        if each.stack_name == whole.stack_name and (later or each.stack_name != first):
+            operation.show_open_stack(group_uuid, stack_id)
+        if wait or each is not plans[-1]:
+            rollout.wait(operation, each, stacks, stack_id)
 
 
 def plan(
@@ -125,13 +149,27 @@ def plan(
     # A worker whose successor has joined may be drained, so it goes even if the group grows.
     needed = [each.name for each in membership.choose(seen.workers, old.count, (), succeeded)]
     going = {*change.named, *(name for name in succeeded if name not in needed)}
+    going |= {each.name for each in seen.workers if each.index in old.drained}
     kept = membership.choose(seen.workers, size, going, seen.named_by_others)
     removed = [member for member in seen.workers if member not in kept]
     added = range(old.next_index, old.next_index + size - len(kept))
     new = _with_labels_and_taints(old, change, seen.is_complete)
     # A removal may fail, so the record goes on listing a worker until Heat has deleted it.
     leaving = [*change.succeeded, *(each.index for each in removed if each.name in succeeded)]
-    new = dataclasses.replace(new, count=count, next_index=added.stop, leaving=leaving)
+    first = record.stack_name(old)
+    own_stacks = [first, *seen.later_stacks]
+    was_open = target = old.open_stack if old.open_stack in own_stacks else first
+    if added:
+        limit = site.workers_per_stack
+        target = group_stacks.for_new_workers(own_stacks, was_open, kept, limit, added.start)
+    new = dataclasses.replace(
+        new,
+        count=count,
+        next_index=added.stop,
+        leaving=leaving,
+        open_stack="" if target == first else target,
+        serial=old.serial + 1,
+    )
     labels_changed = (new.node_labels, new.node_taints) != (old.node_labels, old.node_taints)
     # Repair the Node objects after a failed update, or if an idle cluster keeps its count.
     needs_repair = not seen.is_complete or (change.count == old.count and seen.was_settled)
@@ -159,11 +197,11 @@ def plan(
     if any(not member.down for member in removed):
         drain_seconds = group_jobs.START_SECONDS + spec.labels.node_drain_timeout
         jobs_before.append(job("drain", "drain-leavers", drain_seconds))
-    # The autoscaler reads a group's count only when it starts.
+    # The autoscaler reads a group's count and its stack's ID only when it starts.
     autoscaler_is_stale = (
         count != old.count or not seen.is_complete
     ) and not seen.is_from_autoscaler
-    if spec.labels.auto_scaling_enabled and autoscaler_is_stale:
+    if spec.labels.auto_scaling_enabled and (autoscaler_is_stale or target != was_open):
         jobs_before.append(job("restart", "restart-autoscaler", seconds, blocks=False))
     # A Node is deleted after its server, whose kubelet would otherwise register it again.
     if removed or labels_changed or needs_repair:
@@ -175,7 +213,7 @@ def plan(
     return Plan(
         summary=f"keep {len(kept)} workers of {new.name}, add {len(added)} and remove "
         + (", ".join(each.name for each in removed) or "none"),
-        stack_name=record.stack_name(new),
+        stack_name=target,
         spec=spec,
         stages=[Stage(jobs_before), Stage(servers=servers), Stage(jobs_after)],
         record=record.part_for(new),
@@ -198,10 +236,15 @@ def _with_labels_and_taints(old: GroupRecord, change: Change, is_applied: bool) 
     )
 
 
-def _read_group(operation: Operation, group_uuid: str) -> tuple[StackState, list[Member]]:
-    def read() -> tuple[StackState, list[Member]]:
-        stack = running.group_stack(operation.stacks(), group_uuid)
-        return stack, inventory.workers(operation.heat, operation.cloud, stack).members
+def _read_group(
+    operation: Operation, group_uuid: str
+) -> tuple[dict[str, StackState], list[Member]]:
+    """Return the group's stacks that are in progress by their names, and its workers."""
+
+    def read() -> tuple[dict[str, StackState], list[Member]]:
+        stacks = operation.stacks()
+        busy = {each.name: each for each in stacks.all_of_group(group_uuid) if each.is_busy}
+        return busy, running.members(running.workers(operation, stacks, group_uuid))
 
     # This waits out a short outage of Heat.
     return operation.wait_until("Heat to answer", read)
@@ -210,15 +253,17 @@ def _read_group(operation: Operation, group_uuid: str) -> tuple[StackState, list
 def _stop_waiting_for(named: set[str], operation: Operation, group_uuid: str) -> None:
     """Cancel the running update, which would wait out its timeout for a node that never joins.
 
-    Other nodes that are joining would be replaced after that, so they get some time to finish.
+    The next update waits for the other new nodes again. But it replaces a server that Heat was
+    still building, so those get some time to finish.
     """
-    deadline = clock.now() + datetime.timedelta(seconds=JOINING_SECONDS)
+    deadline = clock.now() + datetime.timedelta(seconds=BUILD_SECONDS)
     while True:
-        stack, members = _read_group(operation, group_uuid)
-        joining = {each.name for each in members if each.joining}
-        if not stack.is_busy or not joining & named:
+        busy, members = _read_group(operation, group_uuid)
+        awaited = (m for m in members if m.joining and m.name in named and m.stack in busy)
+        if not (stack := next((busy[each.stack] for each in awaited), None)):
             return
-        if joining <= named or clock.now() > deadline:
+        building = {each.name for each in members if each.joining and each.down}
+        if building <= named or clock.now() > deadline:
             operation.log(f"Stopping the stack {stack.name}, which waits for a node to remove.")
             operation.heat.cancel(stack)
             return

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from k8s_containerized_driver import clock, conf
-from k8s_containerized_driver.clients import inventory, magnum_api
+from k8s_containerized_driver.clients import inventory, magnum_api, reports
 from k8s_containerized_driver.clients.heat import StackState, Unconfirmed
 from k8s_containerized_driver.clients.inventory import Workers
 from k8s_containerized_driver.clients.stacks import Stacks
@@ -26,7 +26,7 @@ from k8s_containerized_driver.operations.support import (
     trusts,
 )
 from k8s_containerized_driver.rendering.node import definitions
-from k8s_containerized_driver.rendering.stacks import master_list
+from k8s_containerized_driver.rendering.stacks import master_list, ringing
 from k8s_containerized_driver.rendering.stacks import rollout as rendering
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.cluster import MAX_TIMEOUT_MINUTES, ClusterSpec
@@ -51,7 +51,8 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
     plan = dataclasses.replace(plan, spec=_with_look_ups(operation, plan, stacks))
     if current and plan.masters:
         revision = max(current.revisions, default=None)
-        existing = rendering.Existing(heat.template(current), {}, revision)
+        arrivals = reports.read(heat, current, heat.files(current))
+        existing = rendering.Existing(heat.template(current), {}, revision, arrivals)
         inputs = dataclasses.replace(inputs, existing=existing)
         if plan.masters.new:
             spec = _fit_masters(operation, plan.spec, plan.masters.new, current)
@@ -60,6 +61,11 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
             inputs = dataclasses.replace(inputs, later_secrets=secrets)
     elif plan.servers:
         plan, inputs = _prepare_workers(operation, plan, plan.servers, stacks, workers, inputs)
+    if stacks.main and (plan.servers or ringing.schedule(plan)):
+        masters = inventory.masters(heat, cloud, stacks.main)
+        # A master that is off takes its job when it starts.
+        servers = {each.name: each.server for each in masters if each.server and not each.lost}
+        inputs = dataclasses.replace(inputs, masters=servers)
     if plan.spec.os_distro:
         definition = definitions.for_distro(plan.spec.os_distro, conf.definitions())
         inputs = dataclasses.replace(inputs, definition=definition)
@@ -82,11 +88,12 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
         raise
 
 
-def run_and_wait(
-    operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | None = None
-) -> None:
-    """Carry out a plan that another one follows. Raise the cause if it fails."""
-    stack_id = run(operation, plan, stacks, workers)
+def run_and_wait(operation: Operation, plan: Plan, stacks: Stacks) -> None:
+    wait(operation, plan, stacks, run(operation, plan, stacks))
+
+
+def wait(operation: Operation, plan: Plan, stacks: Stacks, stack_id: str) -> None:
+    """Wait for a plan that another one follows. Raise the cause if it fails."""
     before = stacks.by_name.get(plan.stack_name)
 
     def ended() -> StackState | None:
@@ -118,10 +125,33 @@ def check_masters(
         master_list.joining(spec, definition, authorities, clock.now())
 
 
+def check_workers(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers) -> None:
+    """Refuse now a later plan that only removes workers, if it would be refused then."""
+    if plan.servers:
+        _check_update(operation, plan, plan.servers, stacks, workers)
+
+
+def _check_update(
+    operation: Operation, plan: Plan, servers: Servers, stacks: Stacks, workers: Workers | None
+) -> dict[str, Any]:
+    """Refuse a change that the cluster's state or an image prevents. Return the template."""
+    current, main = stacks.by_name.get(plan.stack_name), stacks.main
+    if main and (servers.new or not current or current is main):
+        running.refuse_if_masters_are_resizing(stacks)
+    if main and servers.new:
+        running.refuse_if_cas_are_rotating(stacks)
+    if not (current and workers):
+        return {}
+    template = operation.heat.template(current)
+    kept = {index: workers.builds[index] for index in servers.kept}
+    _check_images(operation, current, template, plan.spec.master_indexes, kept)
+    return template
+
+
 def _with_look_ups(operation: Operation, plan: Plan, stacks: Stacks) -> ClusterSpec:
     """Look up only what the plan uses, so that nothing else can refuse it."""
     cloud, spec, members = operation.cloud, plan.spec, plan.masters or plan.servers
-    is_new_group = plan.servers and plan.stack_name not in stacks.by_name
+    is_new_group = plan.servers and names.first_stack(plan.stack_name) not in stacks.by_name
     if plan.replaces_bundles or is_new_group or (members and members.new):
         passwords = registry_logins.of_tenant(operation, stacks, spec.labels)
         spec = look_ups.complete(cloud, spec, passwords)
@@ -147,21 +177,20 @@ def _prepare_workers(
     inputs: rendering.Inputs,
 ) -> tuple[Plan, rendering.Inputs]:
     heat, current, main = operation.heat, stacks.by_name.get(plan.stack_name), stacks.main
-    if main and (servers.new or not current or current is main):
-        running.refuse_if_masters_are_resizing(stacks)
-    if main and servers.new:
-        running.refuse_if_cas_are_rotating(stacks)
+    template = _check_update(operation, plan, servers, stacks, workers)
     if current and workers:
         revision = max(current.revisions, default=None)
-        existing = rendering.Existing(heat.template(current), workers.files, revision)
-        kept = {index: workers.builds[index] for index in servers.kept}
-        _check_images(operation, current, existing.template, plan.spec.master_indexes, kept)
+        existing = rendering.Existing(template, workers.files, revision, workers.arrivals)
         inputs = dataclasses.replace(inputs, existing=existing)
     needs_new_placement = servers.new and plan.spec.masters.members and current is not main
+    first = stacks.by_name.get(names.first_stack(plan.stack_name))
     if main and (not current or needs_new_placement):
-        inputs = dataclasses.replace(inputs, placement=heat.outputs(main.id)["worker_placement"])
+        placement = heat.outputs(main.id)["worker_placement"]
+        if workers and current is not first:
+            placement["server_group"] = workers.server_group_id
+        inputs = dataclasses.replace(inputs, placement=placement)
     if servers.new or not current:
-        spec = _fit_servers(operation, plan, servers, current, workers)
+        spec = _fit_servers(operation, plan, servers, first, workers)
         plan = dataclasses.replace(plan, spec=spec)
     return plan, inputs
 
@@ -208,7 +237,7 @@ def _fit_servers(
     operation: Operation,
     plan: Plan,
     servers: Servers,
-    current: StackState | None,
+    first_stack: StackState | None,
     workers: Workers | None,
 ) -> ClusterSpec:
     """Check the image, the network and the quotas. Return the spec for the new servers."""
@@ -220,13 +249,13 @@ def _fit_servers(
     image = cloud.glance.bootable(spec.workers.image)
     group = dataclasses.replace(spec.workers, image=image.id)
     spec = dataclasses.replace(spec, workers=group, os_distro=image.os_distro)
-    if not current or not workers:
+    if not first_stack or not workers:
         return quotas.fit_group(cloud, spec)
     # The new servers' deadlines count from now, but they boot only after the first stage.
     delay = max((job.timeout for job in plan.stages[0].jobs if job.blocks_next_stage), default=0)
     minutes = min(spec.timeout_minutes + math.ceil(delay / 60), MAX_TIMEOUT_MINUTES)
     # The server group has the policy that it was made with, whatever the option says now.
-    site = dataclasses.replace(spec.site, affinity_policy=current.parameters["affinity_policy"])
+    site = dataclasses.replace(spec.site, affinity_policy=first_stack.parameters["affinity_policy"])
     spec = dataclasses.replace(spec, site=site, timeout_minutes=minutes)
     if logins.is_autoscaler(cloud, spec.uuid):
         # The autoscaler never sees a refusal. It learns of a quota only from a worker that fails.

@@ -42,7 +42,7 @@ def rotate_credential(context: Context, cluster: Cluster) -> None:
             logins.revoke(cluster, logins.owners(stacks))
             return
         # A resize uses its caller's trust. That caller may be a user that is deleted below.
-        of_groups = filter(None, map(stacks.of_group, stacks.record.groups))
+        of_groups = (each for uuid in stacks.record.groups for each in stacks.all_of_group(uuid))
         if uses & {logins.AUTOSCALER, logins.HEALER} and not all(
             each.has_ended for each in of_groups
         ):

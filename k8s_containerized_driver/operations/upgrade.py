@@ -131,15 +131,15 @@ def upgrade(
 
 def _observe(operation: Operation, stacks: Stacks, target: Target) -> Observed:
     heat, cloud, main = operation.heat, operation.cloud, running.main_stack(stacks)
-    workers = inventory.workers(heat, cloud, running.group_stack(stacks, target.group_uuid))
+    workers = running.workers(operation, stacks, target.group_uuid)
     group = stacks.record.groups[target.group_uuid]
     image = target.new_template["image_id"] if group.is_default else _image_of(stacks.record, group)
     return Observed(
         inventory.masters(heat, cloud, main) if group.is_default else [],
-        workers.members,
+        running.members(workers),
         stacks.cluster.coe_version,
         master_list.builds(heat.template(main)) if group.is_default else {},
-        workers.builds,
+        running.builds(workers),
         cloud.glance.bootable(image).id,
     )
 

@@ -15,7 +15,8 @@ def pack(files: Files, private: bool = False) -> str:
     """Return a tar.gz in base64. The same files always give the same text."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as tar:
-        for name, text in sorted(files.items()):
+        # Commands compress better after the libraries that they use.
+        for name, text in sorted(files.items(), key=lambda item: item[0].replace("/bin/", "/m/")):
             content = text.encode()
             member = tarfile.TarInfo(name.lstrip("/"))
             member.size = len(content)

@@ -25,8 +25,9 @@ KEYSTONE_AUTH_PORT, KEYSTONE_WEBHOOK_PORT = 10260, 10251
 DNS_DOMAIN = "cluster.local"
 # The index of CoreDNS's address in the Service IP range.
 DNS_INDEX = 10
-# With more nodes, a group's template exceeds Heat's default max_template_size.
-MAX_GROUP_SIZE = 250
+# With many more nodes, a group's create exceeds Heat's default max_json_body_size.
+MAX_GROUP_SIZE = 400
+WORKERS_PER_STACK = 25
 MAX_MASTERS = 7
 # Heat's default max_resources_per_stack.
 RESOURCE_LIMIT = 1000
@@ -98,6 +99,7 @@ class Site:
     has_octavia: bool = True
     # Heat's max_resources_per_stack. -1 means no limit.
     resource_limit: int = RESOURCE_LIMIT
+    workers_per_stack: int = WORKERS_PER_STACK
     # The endpoints that nodes use for healing and for backups, if the catalog has them.
     magnum_url: str = ""
     swift_url: str = ""
@@ -224,6 +226,14 @@ class ClusterSpec:
             "flannel_network_cidr": self.labels.flannel_network_cidr,
             "service_cluster_ip_range": self.labels.service_cluster_ip_range,
         }
+
+    @property
+    def has_config_drives(self) -> bool:
+        """Cinder CSI reads a server's ID there, since the metadata service is blocked.
+
+        A server cannot get a config drive later, when an upgrade turns that add-on on.
+        """
+        return self.labels.cinder_csi_enabled or self.labels.production_defaults_enabled
 
     def _check_counts(self) -> None:
         check_master_count(self.masters.count)

@@ -24,6 +24,9 @@ class Member:
     # Nova does not show the server as running.
     down: bool = False
     joining: bool = False
+    # For a worker: the name of its stack, and the zone that it was put in, if any.
+    stack: str = ""
+    zone: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,12 @@ class Build:
 def resolve(entries: Sequence[str], members: Sequence[Member]) -> set[str]:
     """Return the names of the members in nodes_to_remove. Refuse an entry that matches none."""
     known, wanted = _by_alias(members), list(map(_alias, entries))
-    # The autoscaler sends an empty name for a server without a Node. Match it only to a dead one.
+    # The autoscaler sends an empty name for a server without a Node. Match it only to one that
+    # is dead, or else has not joined.
     dead = [each.name.lower() for each in members if each.lost or each.down]
+    joining = [each.name.lower() for each in members if each.joining and not each.down]
+    # Some of those may have a Node by now, so they match only if all of them are meant.
+    dead += joining if len(dead) + len(joining) <= wanted.count("") else []
     unnamed = (name for name in dead if known[name] not in {known.get(each) for each in wanted})
     wanted = [entry or next(unnamed, "") for entry in wanted]
     if unknown := [entry[:MAX_ENTRY_LENGTH] for entry in wanted if entry not in known]:

@@ -9,6 +9,8 @@ SLUG_LENGTH = 20
 # A stack of jobs is named after the cluster's stack, with one of these and a time.
 UPGRADE, CREDENTIAL, MASTERS = ".upgrade-", ".credential-", ".masters-"
 ROTATION, KEYS = ".rotation-", ".keys-"
+# A node group's later stacks are named after its first, with this and a number.
+WORKERS = ".workers-"
 
 
 def unique(name: str, uuid: str) -> str:
@@ -35,5 +37,10 @@ def master(prefix: str, index: int | str) -> str:
     return f"{prefix}-master-{index}"
 
 
-def worker(prefix: str, index: int | str) -> str:
-    return f"{prefix}-node-{index}"
+def first_stack(stack_name: str) -> str:
+    """Return the name of a node group's first stack, given that of any of its stacks."""
+    return stack_name.partition(WORKERS)[0]
+
+
+def worker(stack_name: str, index: int | str) -> str:
+    return f"{first_stack(stack_name)}-node-{index}"

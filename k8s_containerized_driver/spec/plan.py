@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from k8s_containerized_driver.spec.cluster import ClusterSpec
+from k8s_containerized_driver.spec.membership import Member
 from k8s_containerized_driver.spec.record import Record
 
 # Heat waits this much longer than a job may take, so that the node can report why it failed.
@@ -23,8 +24,8 @@ class Job:
     name: str
     # master or worker
     role: str
-    # Each node's server ID, by the node's name.
-    servers: Mapping[str, str]
+    # Each node's server ID, or a Heat function that gives it, by the node's name.
+    servers: Mapping[str, object]
     # Each step is a file in fragments/steps.
     steps: Sequence[str]
     seconds: int
@@ -54,6 +55,10 @@ class Stage:
     servers: Servers | None = None
     masters: Masters | None = None
 
+    @property
+    def timeout(self) -> int:
+        return max((job.timeout for job in self.jobs), default=0)
+
 
 @dataclass(frozen=True)
 class Servers:
@@ -64,6 +69,8 @@ class Servers:
     removed: Sequence[int] = ()
     # A cluster's create also makes the network and the masters.
     with_masters: bool = False
+    # The workers that the group keeps in its other stacks.
+    others: Sequence[Member] = ()
 
 
 @dataclass(frozen=True)

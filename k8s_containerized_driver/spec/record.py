@@ -83,6 +83,12 @@ class GroupRecord:
     leaving: list[int] = field(default_factory=list)
     # Whether a resize of the masters has begun to change the cluster, and is unfinished.
     is_resizing: bool = False
+    # The workers that a change of several stacks has drained, and has yet to remove.
+    drained: list[int] = field(default_factory=list)
+    # The name of the stack that takes new workers, if that is not the group's first.
+    open_stack: str = ""
+    # Counts the changes of a group of workers. Of its stacks' records, the highest applies.
+    serial: int = 0
 
     @property
     def master_indexes(self) -> list[int]:

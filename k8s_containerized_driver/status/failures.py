@@ -6,11 +6,11 @@ import contextlib
 import re
 from collections.abc import Iterator, Sequence
 
-from k8s_containerized_driver.clients import reasons
+from k8s_containerized_driver.clients import reasons, reports
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import Heat, Resource, StackState
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.rendering.stacks import jobs, member_list
+from k8s_containerized_driver.rendering.stacks import jobs, joining, member_list
 from k8s_containerized_driver.spec import names
 
 # A stack that times out cancels those nested in it.
@@ -29,7 +29,11 @@ def explain(heat: Heat, stack: StackState) -> str:
             return _sentence(node, own)
     if stack.state == "FAILED" and not _is_timeout(stack.reason):
         return _sentence(None, stack.reason)
-    awaited = _awaited_by_jobs(heat.resources(stack))
+    resources = heat.resources(stack)
+    awaited = _awaited_by_jobs(resources)
+    if any(_is_join(each) for _, each in unfinished):
+        booting = [node for node, _ in unfinished if node]
+        awaited = _not_joined(heat, stack, resources, booting) or awaited
     return _timed_out(awaited or [node or each.name for node, each in unfinished] or [stack.name])
 
 
@@ -63,6 +67,22 @@ def _awaited_by_jobs(resources: list[Resource]) -> list[str]:
     ]
 
 
+def _is_join(resource: Resource) -> bool:
+    return resource.name.endswith((f"_{joining.JOB}", joining.last_resource("_")))
+
+
+def _not_joined(
+    heat: Heat, stack: StackState, resources: list[Resource], booting: list[str]
+) -> list[str]:
+    """Return the new nodes that have not reported, or none if it is the masters that are silent."""
+    handles = (each.name for each in resources if joining.CONFIRMATIONS in each.name)
+    if not booting and not any(heat.signals(stack, each) for each in handles):
+        return []
+    arrivals = reports.read(heat, stack, heat.files(stack))
+    workers = (names.worker(stack.name, i) for i in sorted([*arrivals.awaited, *arrivals.failed]))
+    return list(dict.fromkeys([*booting, *workers]))
+
+
 def _is_timeout(heat_reason: str) -> bool:
     """Return whether Heat timed out. A node's own report of a timeout does not count."""
     return "WaitConditionFailure" not in heat_reason and bool(TIMEOUT.search(heat_reason))
@@ -83,13 +103,14 @@ def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Res
 def _not_complete(heat: Heat, stack: StackState) -> list[Resource]:
     found = (each for each in heat.resources(stack) if not each.status.endswith("COMPLETE"))
     # The workers come last, since a master's failure is the cause of theirs.
-    return sorted(found, key=lambda each: (each.name == "kube_minions", len(each.name), each.name))
+    return sorted(found, key=lambda r: (_is_join(r), r.name == "kube_minions", len(r.name), r.name))
 
 
 def _sentence(node: str | None, heat_reason: str) -> str:
     # A node's own report is shown without Heat's prefixes.
     if report := re.search(r"WaitConditionFailure: .*?(Node \S+ failed.*)", heat_reason, re.DOTALL):
-        return reasons.tidy(report[1])
+        # A wait condition joins the reasons of all the nodes that have failed so far.
+        return reasons.tidy(re.split(r";(?=Node \S+ failed)", report[1])[0])
     return reasons.tidy(
         f"Heat failed on node {node}: {heat_reason}" if node else f"Heat: {heat_reason}"
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import functools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,6 +33,8 @@ HEALING += "?fieldSelector=metadata.name%3Dk8s-containerized-healing"
 # writes while it has an alarm.
 ETCD_STATE = "/api/v1/nodes/{}/proxy/logs/k8s-containerized-etcd.json"
 ETCD_QUOTA, ETCD_WARNING = 2 << 30, 0.8
+# Magnum stores 64 kB of reasons. A larger cluster's reasons name only nodes that are not Ready.
+MAX_NODES_NAMED = 500
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%z"
 # Nodes renew much earlier. This close to expiry, renewal has failed or the certificate is Magnum's.
 WARNING = datetime.timedelta(days=30)
@@ -113,7 +116,17 @@ def _certificates(context: Context, cluster: Cluster) -> tuple[str, str]:
     """Return the cluster's CA, and Magnum's client certificate with its key."""
     if not cluster.api_address:
         raise Unreachable("The cluster has no API address.")
-    return magnum_api.ca_certificate(context, cluster), magnum_api.admin_identity(context, cluster)
+    loaded = _loaded(cluster.ca_cert_ref, cluster.magnum_cert_ref)
+    if not loaded:
+        authority = magnum_api.ca_certificate(context, cluster)
+        loaded.append((authority, magnum_api.admin_identity(context, cluster)))
+    return loaded[0]
+
+
+@functools.lru_cache(maxsize=5000)
+def _loaded(*_references: str) -> list[tuple[str, str]]:
+    """Return the place for what these references hold. A rotation makes new references."""
+    return []
 
 
 def _first_to_answer(
@@ -134,7 +147,11 @@ def _first_to_answer(
 
 def of_nodes(nodes: Sequence[Document], wanted: Mapping[str, int]) -> Iterator[Finding]:
     """Yield NAME.Ready for each node, as Magnum does, and each group below its `wanted` size."""
-    for node in nodes:
+    named = nodes
+    if len(nodes) > MAX_NODES_NAMED:
+        named = [node for node in nodes if not _is_ready(node)]
+        yield Finding("nodes", f"{len(nodes) - len(named)} of {len(nodes)} are Ready", not named)
+    for node in named[:MAX_NODES_NAMED]:
         ready = _is_ready(node)
         yield Finding(f"{node['metadata']['name']}.Ready", str(ready), ready)
     groups = [node["metadata"].get("labels", {}).get(f"{OWN_PREFIX}nodegroup") for node in nodes]

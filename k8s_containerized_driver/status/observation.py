@@ -34,6 +34,8 @@ class GroupSeen:
 
     # From Heat.
     stack: StackSeen | None = None
+    # The stack that takes new workers, which may not be the one whose status counts.
+    open_stack_id: str = ""
     # Whether Heat does not show the stack whose ID Magnum has, not even as deleted.
     is_unseen: bool = False
     # The latest upgrade that covers the group.

@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from k8s_containerized_driver.clients import magnum_api, nodes
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import ABANDONED, Heat, StackState
+from k8s_containerized_driver.clients.inventory import GONE, UUID
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context, NodeGroup
+from k8s_containerized_driver.clients.nova import ServerState
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.queue import Queue
 from k8s_containerized_driver.errors import DriverError, Forbidden, Refused
@@ -89,7 +91,7 @@ def _for_delete(heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation) -> 
 
 
 def _for_groups(heat: Heat, cloud: Cloud, stacks: Stacks, seen: Observation) -> Observation:
-    of_groups = filter(None, (stacks.of_group(each.uuid) for each in seen.groups))
+    of_groups = (stack for each in seen.groups for stack in stacks.all_of_group(each.uuid))
     upgrades = (each for each in stacks.of_kind(names.UPGRADE) if each.action != "DELETE")
     at_work = (*of_groups, *upgrades, *stacks.of_kind(names.ROTATION)[-1:])
     is_busy = bool(seen.pending()) or not all(each.has_ended for each in at_work)
@@ -117,12 +119,20 @@ def _of_group(
     # The masters and the default workers share a stack, whose update is about only one of them.
     is_about_other_group = group.is_default and is_master != stacks.record.masters.is_resizing
     settled = dataclasses.replace(stack, state="COMPLETE", reason="")
-    own = settled if is_about_other_group and stack.action == "UPDATE" else stack
+    first = settled if is_about_other_group and stack.action == "UPDATE" else stack
+    parts = [first, *stacks.all_of_group(group.uuid)[1:]]
+    # The group's status is that of a stack in progress, or else of one that has failed.
+    own = (
+        first
+        if first.action == "DELETE"
+        else min(parts, key=lambda s: (s.has_ended, s.state == "COMPLETE"))
+    )
     latest = next((u for u in reversed(stacks.upgrades) if group.uuid in u.record.groups), None)
     upgrade = latest.stack if latest else None
     group = dataclasses.replace(
         group,
         stack=_summary(own),
+        open_stack_id=stacks.by_name.get(record.open_stack, stack).id,
         upgrade=_summary(upgrade) if upgrade else None,
         upgrade_template=latest.record.groups[group.uuid].settings.template if latest else "",
         rotation=_rotation(heat, stacks, seen.queue) if is_master else None,
@@ -133,16 +143,25 @@ def _of_group(
             group, upgrade=_summary(upgrade, progress.of_upgrade(heat, upgrade))
         )
     if not own.has_ended:
-        shows_progress = own.action == "CREATE" and not is_master
+        shows_progress = own is first and own.action == "CREATE" and not is_master
         reason = progress.of_create(heat, own, record.count) if shows_progress else ""
         return dataclasses.replace(group, stack=_summary(own, reason))
     # Outputs are costly, so a settled group is read again only for the cluster's final status.
     if seen.pending(group.uuid) or (is_busy and not group.status.endswith("IN_PROGRESS")):
         return group
 
-    outputs = heat.outputs(own.id)
+    outputs = heat.outputs(first.id)
     members = nodes.from_output(outputs.get("masters" if is_master else "workers"))
+    for later in parts[1:]:
+        members += nodes.from_output(heat.outputs(later.id).get("workers"))
+    members.sort(key=lambda each: each.index)
     versions = [member.kube_version for member in members]
+    states = _states(cloud, first, members)
+    addresses = (
+        each.shown_address or (states or {}).get(each.server or "", GONE).address
+        for each in members
+    )
+    is_known = states is not None and own.state == "COMPLETE"
     if is_master and upgrade:
         reports = heat.outputs(upgrade.id).get("masters_reports") or []
         versions = [*map(nodes.reported_version, reports), *versions]
@@ -150,8 +169,8 @@ def _of_group(
         group,
         stack=_result(heat, own),
         upgrade=_result(heat, upgrade) if upgrade else None,
-        addresses=[each.shown_address for each in members if each.shown_address],
-        missing=_missing(cloud, own, members) if own.state == "COMPLETE" else [],
+        addresses=list(filter(None, addresses)),
+        missing=[each.name for each in members if is_known and each.server not in (states or {})],
         api_address=outputs.get("api_address"),
         masters_versions=list(filter(None, versions)) if is_master else [],
     )
@@ -166,13 +185,14 @@ def _rotation(heat: Heat, stacks: Stacks, queue: Queue) -> StackSeen | None:
     return _result(heat, stack) if any(map(queue.get, stack.revisions.values())) else None
 
 
-def _missing(cloud: Cloud, stack: StackState, members: Sequence[nodes.Node]) -> list[str]:
-    """Return the nodes whose servers Nova no longer has, if its policy lets Magnum see that."""
+def _states(
+    cloud: Cloud, stack: StackState, members: Sequence[nodes.Node]
+) -> dict[str, ServerState] | None:
+    """Return the servers that Nova still has, or None if its policy hides them from Magnum."""
     with contextlib.suppress(Forbidden):
-        servers = [each.server for each in members if each.server]
-        states = cloud.nova.server_states(servers, stack.name, all_projects=True) if servers else {}
-        return [each.name for each in members if each.server not in states]
-    return []
+        servers = [each.server for each in members if UUID.fullmatch(each.server or "")]
+        return cloud.nova.server_states(filter(None, servers), stack.name, True) if servers else {}
+    return None
 
 
 def _result(heat: Heat, stack: StackState) -> StackSeen:

@@ -6,8 +6,10 @@ import functools
 import re
 from dataclasses import dataclass, field
 
+from k8s_containerized_driver.clients import reports
 from k8s_containerized_driver.clients.heat import Heat, StackState
-from k8s_containerized_driver.rendering.stacks import jobs, member_list
+from k8s_containerized_driver.rendering.stacks import jobs, joining
+from k8s_containerized_driver.rendering.stacks.rollout import JOB_PREFIX
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.status import failures
 
@@ -19,9 +21,8 @@ NODE_JOB = re.compile(r"(master|worker)s_\d+")
 class _Seen:
     marker: str | None = None
     statuses: dict[str, str] = field(default_factory=dict)
-    # These three are looked up once.
+    # These two are looked up once.
     masters: list[str] | None = None
-    minions: str | None = None
     types: dict[str, str] | None = None
 
     def refresh(self, heat: Heat, stack_path: str) -> dict[str, str]:
@@ -46,22 +47,19 @@ def of_create(heat: Heat, stack: StackState, workers: int) -> str:
         seen.masters = [
             n for n in heat.template(stack)["resources"] if failures.master_of(stack, n)
         ]
-    if not seen.minions and own.get("kube_minions"):
-        seen.minions = _minions_path(heat, stack)
-    members = _seen(seen.minions).refresh(heat, seen.minions) if seen.minions else {}
-    nodes, others = {}, []
-    for name, status in own.items():
-        if master := failures.master_of(stack, name):
-            nodes[master] = status
-        elif status == BUSY and name != stack.name and not (members and name == "kube_minions"):
-            others.append("the workers" if name == "kube_minions" else name)
-    nodes = dict(sorted(nodes.items()))
-    for index in sorted(map(int, filter(member_list.is_member, members))):
-        nodes[names.worker(stack.name, index)] = members[str(index)]
-    total = workers + len(seen.masters)
-    awaited = [name for name, status in nodes.items() if status == BUSY] + sorted(others)
+    started = [(failures.master_of(stack, name), own[name]) for name in seen.masters if name in own]
+    ready = sum(status == DONE for _, status in started)
+    awaited = sorted(name for name, status in started if name and status == BUSY)
+    handle = next((name for name in own if joining.CONFIRMATIONS in name), None)
+    indexes = reports.waiting_in(heat.signals(stack, handle)) if handle else None
+    ready += 0 if indexes is None else workers - len(indexes)
+    if "kube_minions" in own:
+        booting = range(workers) if indexes is None else indexes
+        awaited += [names.worker(stack.name, index) for index in booting]
+    others = (name for name, status in own.items() if status == BUSY and name != stack.name)
+    awaited += sorted(name for name in others if not name.startswith(("kube_", JOB_PREFIX)))
     waiting = f" Waiting for {failures.listed(awaited)}." if awaited else ""
-    return f"{list(nodes.values()).count(DONE)} of {total} nodes are ready.{waiting}"
+    return f"{ready} of {workers + len(seen.masters)} nodes are ready.{waiting}"
 
 
 def of_upgrade(heat: Heat, stack: StackState) -> str:
@@ -90,9 +88,3 @@ def _of_jobs(heat: Heat, stack: StackState) -> tuple[list[tuple[str, str | None]
     at_work = f" In progress: {failures.listed(awaited)}." if awaited else ""
     done = f"{stages.count(DONE)} of {len(stages)} stages are done.{at_work}"
     return [(job, statuses.get(job)) for job, _ in deployments], done
-
-
-def _minions_path(heat: Heat, stack: StackState) -> str | None:
-    found = next((r.physical_id for r in heat.resources(stack) if r.name == "kube_minions"), None)
-    nested = heat.get(found) if found else None
-    return nested.path if nested else None

@@ -129,7 +129,7 @@ def _write_group(cluster: Cluster, row: NodeGroup, group: GroupSeen, status: Sta
     """Write the group's status and, with a result, what its record says. Never write labels."""
     _assign(row, status=status.name, status_reason=status.reason)
     if group.stack:
-        _assign(row, stack_id=group.stack.id)
+        _assign(row, stack_id=group.open_stack_id or group.stack.id)
     if (record := group.record) and not row.version:
         row.version = record.settings.kube_tag[: magnum_api.VERSION_LENGTH]
     if record and group.addresses is not None and status.state != "IN_PROGRESS":

@@ -40,8 +40,8 @@ class Driver(fake.FakeDriver):
             wait_for("Neutron's wiring", lambda: fabric.has_port(record.nic), 60)
             machine.power_on()
         super().spawn(context, instance, *arguments, **more)
-        if image == "instant":
-            instant.answer_for(record, lambda: self._status(record.id))
+        if image in instant.BOOT_SECONDS:
+            instant.answer_for(record, lambda: self._status(record.id), image)
 
     def _status(self, server_id: str) -> str:
         if not (instance := self.instances.get(server_id)):

@@ -68,6 +68,7 @@ def delete_group(group_id: str) -> tuple[str, int]:
 @routes.post("/v2.1/servers")
 def create_server() -> tuple[Document, int]:
     optional = {"user_data": "", "metadata": {}, "config_drive": "", "min_count": 1, "max_count": 1}
+    optional["security_groups"] = []
     fields = api.body("server", optional, ("name", "imageRef", "flavorRef", "networks"))
     if len(fields["user_data"]) > USER_DATA_LIMIT:
         raise ApiError(400, "Invalid input for field/attribute user_data: it is too long.")
@@ -87,9 +88,13 @@ def create_server() -> tuple[Document, int]:
     record = Record(server["id"], server["name"], 0, Nic("", "", "", "", "", 0), False)
     record.save()
     record.user_data.write_bytes(base64.b64decode(fields["user_data"]))
-    if image["lab_behaviour"] != "silent":
-        instant.answer_for(record, lambda: "ACTIVE" if record.id in SERVERS.rows else "DELETED")
+    if (behaviour := image["lab_behaviour"]) != "silent":
+        instant.answer_for(record, lambda: _status(record.id), behaviour)
     return {"server": {"id": server["id"], "links": []}}, 202
+
+
+def _status(server_id: str) -> str:
+    return "ACTIVE" if server_id in SERVERS.rows else "DELETED"
 
 
 def _with_addresses(server: Document) -> Document:

@@ -77,10 +77,14 @@ class Cluster(ExportsChecks, HostChecks, OperatorChecks, WorkerChecks, h.LabTest
         self.assertIsNone(self.shown["status_reason"])
 
     def test_03_each_node_reports_its_versions_and_timings(self):
-        workers = h.outputs(self.shown["stack_id"])["workers"]
-        report = json.loads(workers["0"]["report"])[self.worker]
-        self.assertEqual(images.KUBE_TAG, report["kubelet_version"])
-        self.assertGreater(dict(report["steps"])["pull-images"], 0)
+        master = h.outputs(self.shown["stack_id"])["masters"]["0"]["report"]
+        worker = self.cluster.nodes()[self.worker]["metadata"]["annotations"]
+        for report in (
+            json.loads(master)[self.master],
+            json.loads(worker["k8s-containerized/report"]),
+        ):
+            self.assertEqual(images.KUBE_TAG, report["kubelet_version"])
+            self.assertGreater(dict(report["steps"])["pull-images"], 0)
 
     def test_03_the_timeline_draws_each_nodes_steps(self):
         drawn = h.run("k8s-containerized", "timeline", self.cluster.uuid)

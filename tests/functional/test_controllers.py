@@ -47,7 +47,13 @@ class Controllers(h.LabTest):
     def setUpClass(cls):
         super().setUpClass()
         h.need("cinder", "octavia")
-        cls.cluster = cls.create("controlled", "k8s")
+        # The autoscaler gets plain servers, each in a stack of its own.
+        limit = operator.option("magnum", "k8s_containerized", "workers_per_stack", 1, restart=True)
+        cls.enterClassContext(limit)
+        own = "--labels=master_lb_floating_ip_enabled=true,max_node_count=3"
+        cls.cluster = cls.create(
+            "controlled", "k8s", "--floating-ip-disabled", "--merge-labels", own
+        )
         labels = [*publish(), *(f"--labels={name}_enabled=true" for name in ADD_ONS)]
         labels += [f"--labels=kube_tag={images.KUBE_TAG}", "--network-driver=flannel"]
         cls.template = h.template(*labels, image="node")
@@ -136,12 +142,14 @@ class Controllers(h.LabTest):
         self.cluster.kubectl("patch", *autoscaler, "--type=json", f"--patch={patch}")
         pod = h.web_pod_spec()
         pod["containers"][0]["ports"] = [{"containerPort": 8080, "hostPort": 8080}]
-        self.cluster.apply(traffic.workload("Deployment", "two", pod, replicas=2))
-        self.cluster.kubectl("rollout", "status", "deployment/two", "--timeout=280s")
-        self.cluster.expect("UPDATE_COMPLETE")
-        self.assertEqual(2, len(self.cluster.workers))
-        self.cluster.kubectl("delete", "deployment/two")
-        h.eventually("the idle worker to go", lambda: self.cluster.workers == [first], 420)
+        self.cluster.apply(traffic.workload("Deployment", "spread", pod, replicas=1))
+        for count in (2, 3):
+            self.cluster.kubectl("scale", "deployment/spread", f"--replicas={count}")
+            self.cluster.kubectl("rollout", "status", "deployment/spread", "--timeout=280s")
+            self.cluster.expect("UPDATE_COMPLETE")
+            self.assertEqual(count, len(self.cluster.workers))
+        self.cluster.kubectl("delete", "deployment/spread")
+        h.eventually("the idle workers to go", lambda: self.cluster.workers == [first], 420)
         self.cluster.expect("UPDATE_COMPLETE")
 
     def test_6_the_rotate_command_tells_success_from_failure(self):

@@ -52,10 +52,7 @@ class Shapes(h.LabTest):
         members = h.resources(minions)
         # In any other state it would be counted as a node.
         self.assertEqual("CHECK_COMPLETE", members["start"]["resource_status"])
-        resources = set(h.resources(members["0"]["physical_resource_id"]))
-        self.assertEqual(
-            {"kube-minion", "node_config_deployment", "port", "wait_handle"}, resources
-        )
+        self.assertEqual("OS::Nova::Server", members["0"]["resource_type"])
 
     def test_the_clusters_floating_ip_flag_wins_and_the_zone_applies(self):
         shown = self.public.expect("CREATE_COMPLETE")

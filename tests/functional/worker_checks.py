@@ -96,7 +96,13 @@ class WorkerChecks:
                 f"{layout.HEAT}/v1/{own['project_id']}/{path}", raise_exc=False
             ).status_code
 
-        self.assertEqual(200, status(f"stacks/{own['stack_id']}/resources/kube-minion/metadata"))
+        resource = f"stacks/{own['stack_id']}/resources/{own['resource_name']}"
+        self.assertEqual(200, status(f"{resource}/metadata"))
+        root = self.cluster.show()["stack_id"]
+        for path in ("/resources", "/events", "/template", "/files"):
+            self.assertEqual(
+                403, status(f"stacks/{self.worker.rpartition('-node-')[0]}/{root}{path}"), path
+            )
         for path in ("", "/template", "/files", "/environment", "/resources/kube-master/metadata"):
             self.assertEqual(403, status(f"stacks/{masters['stack_id']}{path}"), path)
         servers = client.get(f"{catalog.api('nova')}/servers", raise_exc=False)

@@ -121,7 +121,11 @@ class Snapshot:
 
     def has_complete_stack(self, group):
         stack_id = self.groups[group].stack_id if group in self.groups else None
-        return self.stacks.get(stack_id, ("", ""))[1].endswith("COMPLETE")
+        first = self.stacks.get(stack_id, ("", ""))[0].partition(".workers-")[0]
+        own = [s for name, s in self.stacks.values() if name.partition(".workers-")[0] == first]
+        # A change of several stacks can stop between two of them.
+        has_stopped = own[1:] and self.groups[group].status.endswith("FAILED")
+        return bool(own) and not has_stopped and all(status.endswith("COMPLETE") for status in own)
 
     def __str__(self):
         lines = [f"cluster: {self.status} {self.version} {self.reason!r}"]

@@ -35,6 +35,13 @@ class Cloud(http.server.BaseHTTPRequestHandler):
         self.send_header("Content-Length", "0")
         self.end_headers()
 
+    def do_GET(self):
+        body = json.dumps(self.server.documents.get(self.path)).encode()
+        self.send_response(200 if self.headers["X-Auth-Token"] == "token" else 401)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
     def log_message(self, *_):
         pass
 
@@ -43,7 +50,7 @@ class FragmentTest(base.BaseTestCase):
     def setUp(self):
         super().setUp()
         self.cloud = http.server.HTTPServer(("127.0.0.1", 0), Cloud)
-        self.cloud.signals, self.cloud.outages = [], []
+        self.cloud.signals, self.cloud.outages, self.cloud.documents = [], [], {}
         threading.Thread(target=self.cloud.serve_forever, args=(0.01,), daemon=True).start()
         self.addCleanup(self.cloud.server_close)
         self.addCleanup(self.cloud.shutdown)

@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+import subprocess
 
 from oslotest import base
 
@@ -49,11 +50,17 @@ class Gathering(base.BaseTestCase):
             commands(bundle.scripts((), roles.MASTER)) - worker,
         )
 
+    def test_a_workers_scripts_are_still_valid_without_the_masters_statements(self):
+        files = bundle.shortened(bundle.scripts(STEPS, roles.WORKER))
+        scripts = "".join(text for name, text in files.items() if not name.endswith(".jq"))
+        self.assertNotIn("issue-certificates", files["fragments/bin/upkeep"])
+        subprocess.run(["bash", "-n"], input=scripts, text=True, check=True)
+
     def test_every_command_and_library_is_used(self):
-        used = {name.partition("/")[2] for name in bundle.scripts(STEPS, roles.MASTER)}
+        used = {name.partition("/")[2] for name in bundle.for_job(STEPS, roles.MASTER)}
         unused = {*assets.fragments_in("bin"), *assets.fragments_in("lib")} - used
         # It is a deployment's script, and so is in no bundle.
-        self.assertEqual({"bin/start-job"}, unused)
+        self.assertEqual({"bin/fetch-job"}, unused)
 
 
 class Growth(base.BaseTestCase):
@@ -77,11 +84,16 @@ class Growth(base.BaseTestCase):
         self.members += new.members
         return new
 
-    def test_growth_with_the_same_settings_adds_and_changes_no_file(self):
-        before = dict(self.files)
-        self.grow()
-        self.grow(timeout_minutes=7)
-        self.assertEqual(before, self.files)
+    def test_growth_with_the_same_settings_adds_only_the_workers_own_files(self):
+        for changes in ({}, {"network": samples.network(floating_ips=False)}):
+            self.grow(**changes)
+            before, own = dict(self.files), f"worker-{len(self.members)}"
+            self.grow(timeout_minutes=7, **changes)
+            self.assertEqual(before | {own: self.files[own]}, self.files)
+
+    def test_a_removed_workers_file_is_used_again_so_that_the_stack_does_not_grow(self):
+        del self.members[0]
+        self.assertEqual({"kubeminion.yaml", "worker"}, self.grow().members[0].files)
 
     def test_each_worker_has_its_own_deadline(self):
         new = self.grow(timeout_minutes=10)
@@ -108,6 +120,7 @@ class Growth(base.BaseTestCase):
     def test_workers_of_format_1_keep_their_files_and_get_no_new_property(self):
         self.files = {"kubeminion.yaml": "old template", "kubeminion.bundle": "old bundle"}
         self.members = [member_list.Member(0, "kubeminion.yaml", {"name": "n", "timeout": 60})]
-        self.assertEqual({"kubeminion-1.yaml", "kubeminion-1.bundle"}, set(self.grow().files))
+        added = set(self.grow().files)
+        self.assertEqual({"kubeminion-1.yaml", "kubeminion-1.bundle", "worker"}, added)
         first, _ = member_list.parse(member_list.render(self.members))
         self.assertEqual({"name": "n", "timeout": 60}, first.properties)

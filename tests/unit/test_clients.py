@@ -170,7 +170,7 @@ class Calls(CloudTest):
         server = {"id": "1", "status": "ACTIVE", "OS-EXT-SRV-ATTR:user_data": "the-keys"}
         self.answers["GET /compute/v2.1/servers/detail"] = {"servers": [server]}
         with self.assertLogs("keystoneauth.session", logging.DEBUG) as logs:
-            self.assertEqual({"1": "ACTIVE"}, self.cloud.nova.server_states(["1", "2"], "a"))
+            self.assertEqual(["1"], list(self.cloud.nova.server_states(["1", "2"], "a")))
         self.assertNotIn("the-keys", str(logs.output))
 
     def test_a_connection_does_not_outlive_its_request(self):

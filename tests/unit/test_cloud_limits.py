@@ -9,7 +9,7 @@ from oslotest import base
 from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import resize, rollout, update
-from k8s_containerized_driver.rendering.stacks import firewall, member_list, ports
+from k8s_containerized_driver.rendering.stacks import firewall, ports
 from k8s_containerized_driver.spec import label_parsing, octavia_providers
 from k8s_containerized_driver.status import decide, report
 from k8s_containerized_driver.status.observation import GroupSeen, Observation, StackSeen
@@ -100,9 +100,9 @@ class Timeouts(base.BaseTestCase):
         for asked, given in ((60, 67), (720, 720)):
             plan = planning.resize_plan(planning.record(timeout_minutes=asked), change)
             spec = rollout._fit_servers(operation, plan, plan.servers, stack, mock.Mock())
-            files = planning.rendered(dataclasses.replace(plan, spec=spec), stack).files
-            _, new = member_list.parse(files[member_list.FILE])
-            self.assertEqual(given * 60, new.properties["timeout"])
+            update = planning.rendered(dataclasses.replace(plan, spec=spec), stack)
+            wait = planning.template(update)["resources"]["job_r1_join"]
+            self.assertEqual(given * 60, wait["properties"]["timeout"])
 
 
 class AnAdminsUpdate(base.BaseTestCase):

@@ -24,8 +24,8 @@ class Request(base.BaseTestCase):
         self.useFixture(
             fixtures.MockPatchObject(heal.running, "wait_for_turn")
         ).mock.return_value = mock.MagicMock(record=planning.record())
-        workers = mock.Mock(members=planning.members("node", 2))
-        self.useFixture(fixtures.MockPatchObject(heal.inventory, "workers", return_value=workers))
+        workers = {"stack": mock.Mock(members=planning.members("node", 2))}
+        self.useFixture(fixtures.MockPatchObject(heal.running, "workers", return_value=workers))
         self.useFixture(fixtures.MockPatch(f"{driver.magnum_api.__name__}.session"))
         self.useFixture(fixtures.MockPatch(f"{driver.magnum_api.__name__}.heat"))
         change = self.useFixture(fixtures.MockPatchObject(resize, "change_group")).mock

@@ -59,3 +59,26 @@ class Health(base.BaseTestCase):
             api = kubernetes_api.KubernetesApi(url, ca.certificate, ca.certificate + ca.key)
             error = self.assertRaises(kubernetes_api.Unreachable, api.text, "/readyz")
         self.assertIn("timed out", str(error))
+
+
+class LargeClusters(base.BaseTestCase):
+    def test_a_thousand_nodes_fit_in_magnums_column_and_the_sick_one_is_named(self):
+        def node(index):
+            ready = {"type": "Ready", "status": str(index != 777)}
+            return {"metadata": {"name": f"{'n' * 50}-{index}"}, "status": {"conditions": [ready]}}
+
+        found = health.of_nodes(list(map(node, range(1000))), {})
+        self.assertEqual(
+            [("nodes", "999 of 1000 are Ready", False), (f"{'n' * 50}-777.Ready", "False", False)],
+            [(each.subject, each.text, each.good) for each in found],
+        )
+
+    def test_the_certificates_are_loaded_again_only_after_a_rotation(self):
+        cluster = mock.Mock(ca_cert_ref="first", magnum_cert_ref=self.id())
+        with mock.patch.object(health, "magnum_api") as magnum:
+            for reference in ("first", "first", "second"):
+                cluster.ca_cert_ref = reference
+                health._certificates(None, cluster)
+        self.assertEqual(
+            (2, 2), (magnum.ca_certificate.call_count, magnum.admin_identity.call_count)
+        )

@@ -24,7 +24,7 @@ class Ignition(base.BaseTestCase):
         }
         self.assertEqual(0o600, files["/seed/credentials.tar.gz"]["mode"])
         source = files["/node.json"]["contents"]["source"]
-        self.assertRegex(source, r"\Adata:,[\w%:,.-]+\Z")
+        self.assertRegex(source, r"\Adata:,[\w%:,./-]+\Z")
         self.assertEqual(
             "test-0123abcd-node-0", json.load(urllib.request.urlopen(source))["NODE_NAME"]
         )

@@ -16,6 +16,7 @@ class Workers(CloudTest):
     def setUp(self):
         super().setUp()
         self.stack = mock.Mock(is_busy=False)
+        self.stack.name = "c"
         self.heat = mock.Mock()
         self.heat.files.return_value = {member_list.FILE: samples.stack().files[member_list.FILE]}
         self.heat.resources.side_effect = lambda stack: [

@@ -1,12 +1,13 @@
-"""Runs start-job, and the upgrade steps that need no real node, as the agent would."""
+"""Runs a job's script, and the upgrade steps that need no real node, as the agent would."""
 
 import json
 import subprocess
 import time
 
 from k8s_containerized_driver.operations import upgrade
-from k8s_containerized_driver.rendering import archive, assets
+from k8s_containerized_driver.rendering import archive
 from k8s_containerized_driver.rendering.node import bundle, roles
+from k8s_containerized_driver.rendering.stacks import jobs
 from tests.unit.fragment_base import FragmentTest
 
 HEADER = 'source "$(dirname "$0")/../lib/common.sh"\n'
@@ -18,13 +19,15 @@ STEPS = (
 
 class Jobs(FragmentTest):
     def job(self, steps, undo=(), age=0, reports=()):
-        files = bundle.scripts(STEPS, roles.MASTER)
+        files = bundle.for_job(STEPS, roles.MASTER)
         own = {"good": "echo good >>$STATE/ran", "bad": "fail it broke"}
         files |= {f"fragments/steps/{name}.sh": HEADER + text for name, text in own.items()}
         files["settings.json"] = (self.bundle / "settings.json").read_text()
         settings = {"kube_tag": "v1.34.10-site.1"}
+        content = {"metadata": [{"inputs": [{"name": "bundle", "value": archive.pack(files)}]}]}
+        self.cloud.documents["/v1/project/software_deployments/metadata/its-id"] = content
         inputs = {
-            "bundle": archive.pack(files),
+            "bundle_id": "its-id",
             "job": json.dumps({"steps": steps, "undo": undo, "seconds": 100, "settings": settings}),
             "handle": json.dumps(self.login | {"alarm_url": "http://heat/stacks/s/signal"}),
             "masters_reports": json.dumps(
@@ -37,7 +40,7 @@ class Jobs(FragmentTest):
         (self.root / "state/current").unlink(missing_ok=True)
         (self.root / "state/current").symlink_to("bootstrap")
         self.cloud.signals.clear()
-        script = assets.fragment("bin/start-job")
+        script = jobs.Bundle("", "config").resources()["config"]["properties"]["config"]
         subprocess.run(["bash", "-c", script], cwd=directory, capture_output=True, check=False)
         return self.cloud.signals[0][1] if self.cloud.signals else None
 

@@ -122,7 +122,10 @@ class InHeat(base.BaseTestCase):
         self.assertEqual(["router_interface", "job_r2_drain"], after["kube_minions"]["depends_on"])
         self.assertIn("kube_minions", after["job_r2_sync_handle"]["depends_on"])
         after["kube_minions"]["depends_on"].pop()
-        self.assertEqual(before, {n: r for n, r in after.items() if not n.startswith("job_r2_")})
+        self.assertEqual(
+            {name: each for name, each in before.items() if not name.startswith("job_r0_")},
+            {name: each for name, each in after.items() if not name.startswith("job_r2_")},
+        )
         listed = (member_list.parse(each.files[member_list.FILE]) for each in (self.stack, second))
         self.assertEqual(next(listed)[:2], next(listed))
 
@@ -135,14 +138,10 @@ class InHeat(base.BaseTestCase):
         )
         self.assertEqual({"format_version", "record", "revision_2"}, set(second.parameters))
 
-    def test_growth_adds_no_file(self):
-        grown = planning.rendered(resize_plan(record(workers=3), Change(5)), self.stack)
-        self.assertLessEqual(grown.files.keys(), self.stack.files.keys())
-
     def test_a_replacement_needs_room_beside_the_worker_that_leaves(self):
         def replace(*indexes):
             plan = resize_plan(record(workers=3), Change(3, set(map(node, indexes))))
-            spec = dataclasses.replace(plan.spec, site=samples.site(resource_limit=72))
+            spec = dataclasses.replace(plan.spec, site=samples.site(resource_limit=78))
             return planning.rendered(dataclasses.replace(plan, spec=spec), self.stack)
 
         self.assertIn(node(3), replace(0).files[member_list.FILE])

@@ -203,6 +203,7 @@ class Order(base.BaseTestCase):
             name.removesuffix("_handle")
             for name, each in resources.items()
             if name.endswith("_handle") and each["depends_on"][1:] == done
+            if name != "ring_handle"
         ]:
             nodes = [n.partition("_on_")[2] for n in resources if n.partition("_on_")[0] in ready]
             short = (each.split("-")[2][0].replace("n", "w") + each[-1] for each in nodes if each)
@@ -226,7 +227,7 @@ class Order(base.BaseTestCase):
     def test_a_group_is_handed_the_masters_last_report_and_no_masters_bundle(self):
         job = self.resources(0, 1, 1)["workers_0_on_test-0123abcd-node-0"]
         self.assertIn("v1.34.3-site.1", json.dumps(job))
-        self.assertEqual(["worker.bundle"], list(self.stack.files))
+        self.assertEqual(["worker.bundle", "ring.bundle"], list(self.stack.files))
         self.assertNotIn(
             "PRIVATE KEY", "".join(samples.unpack(self.stack.files["worker.bundle"]).values())
         )

@@ -15,8 +15,8 @@ def stack(name):
 
 
 class CountingHeat:
-    def __init__(self, resources, nested=None):
-        self.listed, self.nested = resources, nested
+    def __init__(self, resources):
+        self.listed, self.confirmations = resources, {}
         self.log, self.rows_given = {}, 0
         self.declared = {name: {} for name in ("router", "kube_master_0", "kube_minions")}
 
@@ -37,43 +37,30 @@ class CountingHeat:
     def template(self, _):
         return {"resources": self.declared}
 
-    def get(self, _):
-        return self.nested
+    def signals(self, _stack, _handle):
+        return self.confirmations
 
 
 class Progress(base.BaseTestCase):
-    def create(self):
-        root, minions = stack("c"), stack("c-minions")
-        heat = CountingHeat([Resource("kube_minions", "", minions.id, "", "")], minions)
-        return heat, root, minions
-
     def test_a_create_counts_nodes_and_names_what_is_awaited(self):
-        heat, root, minions = self.create()
+        heat, root = CountingHeat([]), stack("c")
         heat.tell(root, "IN_PROGRESS", "c", "router")
         self.assertEqual(
-            "0 of 13 nodes are ready. Waiting for router.", progress.of_create(heat, root, 12)
+            "0 of 4 nodes are ready. Waiting for router.", progress.of_create(heat, root, 3)
         )
-        heat.tell(root, "COMPLETE", "router")
-        heat.tell(root, "IN_PROGRESS", "kube_minions", "kube_master_0")
-        heat.tell(minions, "IN_PROGRESS", "c-minions", "10", "2", "0")
-        heat.tell(minions, "COMPLETE", "0")
+        heat.tell(root, "COMPLETE", "router", "job_r0_confirmations_ab")
+        heat.tell(root, "IN_PROGRESS", "kube_minions", "kube_master_0", "job_r0_join")
         self.assertEqual(
-            "1 of 13 nodes are ready. Waiting for c-master-0, c-node-2, c-node-10.",
-            progress.of_create(heat, root, 12),
+            "0 of 4 nodes are ready. Waiting for c-master-0, c-node-0, c-node-1, c-node-2.",
+            progress.of_create(heat, root, 3),
         )
-
-    def test_a_look_costs_the_same_at_any_size(self):
-        costs = []
-        for workers in (3, 100):
-            heat, root, minions = self.create()
-            heat.tell(root, "IN_PROGRESS", "kube_minions")
-            heat.tell(minions, "IN_PROGRESS", *map(str, range(workers)))
-            progress.of_create(heat, root, workers)
-            heat.rows_given = 0
-            heat.tell(minions, "COMPLETE", "1")
-            self.assertIn(f"1 of {workers + 1} nodes", progress.of_create(heat, root, workers))
-            costs.append(heat.rows_given)
-        self.assertEqual([3, 3], costs)
+        heat.tell(root, "COMPLETE", "kube_minions", "kube_master_0")
+        heat.confirmations = {"waiting": {"data": [2]}}
+        heat.rows_given = 0
+        self.assertEqual(
+            "3 of 4 nodes are ready. Waiting for c-node-2.", progress.of_create(heat, root, 3)
+        )
+        self.assertEqual(3, heat.rows_given)
 
     def upgrade(self, stored):
         stages = {"check_workers": "ab", "workers_0": "a", "workers_1": "b"}

@@ -14,6 +14,7 @@ from k8s_containerized_driver.operations import create, resize, rollout
 from k8s_containerized_driver.operations.support import describe, quotas
 from k8s_containerized_driver.rendering.stacks import group_stack, member_list, usage
 from k8s_containerized_driver.spec import cluster
+from k8s_containerized_driver.spec.plan import Servers
 from k8s_containerized_driver.spec.quotas import Flavor
 from lab import layout
 from tests.unit import planning, samples
@@ -51,7 +52,9 @@ def counted(text, files, flavor=None):
         elif not kind.startswith("OS::Heat::"):
             found += Counter(TAKES[kind])
         if kind == "OS::Nova::Server":
-            found += Counter(cores=FLAVORS[flavor].cores, ram=FLAVORS[flavor].ram)
+            size = FLAVORS[flavor or given["flavor"]]
+            inline = sum("subnet" in each for each in given["networks"])
+            found += Counter(cores=size.cores, ram=size.ram, ports=inline)
         if kind == "OS::Neutron::SecurityGroup":
             found["security_group_rules"] += len(given["rules"]) + 2
         if kind == "OS::Cinder::Volume":
@@ -96,7 +99,16 @@ class Usage(base.BaseTestCase):
 
     def test_a_node_groups_needs_are_those_of_its_templates(self):
         spec = samples.spec(VOLUMES | {"boot_volume_type": "slow"}, workers=3)
-        stack = group_stack.new(spec, samples.DEFINITION, samples.authorities(), samples.NOW, {})
+        stack = group_stack.new(
+            spec,
+            samples.DEFINITION,
+            samples.authorities(),
+            samples.NOW,
+            "",
+            Servers(range(3)),
+            spec.worker_prefix,
+            {},
+        )
         self.assertCounts(usage.of_group(spec, FLAVORS), stack)
 
     def test_the_manuals_table_has_every_quota_and_its_example_is_true(self):

@@ -3,11 +3,14 @@
 To repeat one seed: RANDOM_SEED=7 python -m testtools.run tests.unit.test_random_requests
 """
 
+import contextlib
 import logging
 import os
 
 from oslotest import base
 
+from k8s_containerized_driver import conf
+from k8s_containerized_driver.clients import magnum_api
 from tests.model.history import Burst, Kind, Request, Snapshot
 from tests.model.invariants import Invariants
 from tests.model.scenario import Scenario, Violation
@@ -32,9 +35,20 @@ def seeds():
     return range(100 if os.environ.get("FULL_TESTS") else 2)
 
 
+@contextlib.contextmanager
+def workers_per_stack(count):
+    conf.options()
+    magnum_api.CONF.set_override("workers_per_stack", count, conf.GROUP)
+    try:
+        yield
+    finally:
+        magnum_api.CONF.clear_override("workers_per_stack", conf.GROUP)
+
+
 def simulate(seed):
     """Return the tally of one seed's requests, or raise Violation."""
-    with simulated(seed) as world:
+    # With an odd seed, a node group is soon spread over several stacks.
+    with simulated(seed) as world, workers_per_stack(2 if seed % 2 else 25):
         scenario = Scenario(world, seed, QUIET_SECONDS, DEADLINE_SECONDS)
         try:
             scenario.run(REQUESTS_PER_SEED)

@@ -160,6 +160,7 @@ class FormatOne(base.BaseTestCase):
             stack = Stack(old["name"], 10, json.dumps(old["template"]), old["files"])
             update = planning.rendered(plan, stack, revision=None)
             template = json.loads(update.template)
+            del template["resources"]["kube_minions"]["properties"]["shared"]
             for name, resource in old["template"]["resources"].items():
                 self.assertEqual(
                     {"depends_on": []} | resource, {"depends_on": []} | template["resources"][name]
@@ -174,7 +175,9 @@ class FormatOne(base.BaseTestCase):
                 "UPDATE_COMPLETE",
                 {n: str(v) for n, v in update.parameters.items()},
             )
-            grown = dataclasses.replace(stacks().record.groups[uuid], count=2, next_index=2)
+            grown = dataclasses.replace(
+                stacks().record.groups[uuid], count=2, next_index=2, serial=1
+            )
             self.assertEqual(stacks().record.with_groups(grown), stacks(migrated).record)
 
     def test_stacks_are_found_by_these_names(self):

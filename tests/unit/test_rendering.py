@@ -63,11 +63,13 @@ class Templates(base.BaseTestCase):
         self.assertEqual([{"get_param": "zone"}, None, None], list(zones.values()))
 
     def test_members_start_in_lanes(self):
-        members = load(samples.stack(workers=member_list.LANES + 2).files[member_list.FILE])[
-            "resources"
-        ]
-        waits = [member["depends_on"] for name, member in members.items() if name != "start"]
-        self.assertEqual(["start"] * member_list.LANES + ["0", "1"], waits)
+        for floating_ips, lanes in ((False, member_list.LANES), (True, member_list.NESTED_LANES)):
+            stack = samples.stack(
+                workers=lanes + 2, network=samples.network(floating_ips=floating_ips)
+            )
+            members = load(stack.files[member_list.FILE])["resources"]
+            waits = [member["depends_on"] for name, member in members.items() if name != "start"]
+            self.assertEqual(["start"] * lanes + ["0", "1"], waits)
 
     def test_heat_has_one_resource_to_begin_with_in_each_stack(self):
         def needs_another(resource):
@@ -89,10 +91,13 @@ class Templates(base.BaseTestCase):
         )
 
     def test_the_largest_group_fits_heats_limits(self):
-        stack = samples.stack(
-            {"flannel_network_cidr": "10.96.0.0/12"},
+        labels = {"flannel_network_cidr": "10.96.0.0/12", "availability_zones": "z" * 40}
+        labels["fixed_subnet_cidr"] = "10.0.0.0/22"
+        stack = planning.created(
+            labels,
+            name="n" * 60,
             workers=cluster.MAX_GROUP_SIZE,
-            site=samples.site(resource_limit=-1),
+            network=samples.network(floating_ips=False),
         )
         self.assertLess(len(stack.files[member_list.FILE]), HEAT_TEMPLATE_LIMIT)
         self.assertLess(
@@ -107,19 +112,21 @@ class Templates(base.BaseTestCase):
 
         def jobs(masters):
             scaled = planning.record({"auto_scaling_enabled": "true"}, masters=masters)
-            stack = planning.rendered(planning.resize_plan(scaled, Change(1)), planning.created())
+            plan = planning.resize_plan(scaled, Change(3, {"test-0123abcd-node-0"}))
+            running = {f"m{index}": "id" for index in range(masters)}
+            stack = planning.rendered(plan, planning.created(), masters=running)
             return sum(name.startswith("job_") for name in planning.template(stack)["resources"])
 
         volumes = {"boot_volume_size": "20", "etcd_volume_size": "5"}
         for masters, most, labels, options in (
-            (1, 190, {}, {"network": samples.network(floating_ips=False)}),
-            (7, 121, volumes, {"load_balancer": True}),
+            (1, 234, {}, {}),
+            (7, 164, volumes, {"load_balancer": True}),
         ):
             none, one = (
                 resources(stack.template, stack.files)
                 for stack in (samples.stack(labels, masters, n, **options) for n in (0, 1))
             )
-            self.assertIn(none + most * (one - none) + 2 * jobs(masters), range(980, 1001))
+            self.assertIn(none + most * (one - none) + 2 * jobs(masters), range(970, 1001))
             error = self.assertRaises(Refused, samples.stack, labels, masters, most + 1, **options)
             self.assertIn(f"room for {most} such workers", str(error))
             self.assertIn("nodegroup create", str(error))
@@ -172,8 +179,7 @@ class Secrets(base.BaseTestCase):
         self.assertNotIn("H4sI", repr(stack))
 
     def test_a_join_certificate_is_for_one_name_and_one_create(self):
-        members = load(samples.stack(timeout_minutes=30).files[member_list.FILE])["resources"]
-        (pem,) = unpack(members["1"]["properties"]["credentials"]).values()
+        (pem,) = unpack(samples.stack(timeout_minutes=30).files["worker-1"]).values()
         certificate = x509.load_pem_x509_certificate(pem.encode())
         self.assertEqual(
             "CN=system:node:test-0123abcd-node-1,O=system:nodes",

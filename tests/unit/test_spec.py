@@ -45,7 +45,7 @@ class Checks(base.BaseTestCase):
     def test_counts(self):
         self.assertRefused("odd", masters=2)
         self.assertRefused("odd", masters=-1)
-        self.assertRefused("250", workers=10**9)
+        self.assertRefused("400", workers=10**9)
 
     def test_a_cluster_needs_a_way_out(self):
         self.assertRefused("external", network=samples.network(external_id=None))

@@ -54,7 +54,7 @@ def rendered(text, definition):
     files = {"kubecluster.yaml": stack.template}
     files |= {f"{role}.yaml#": text for role, text in stack.example_user_data.items()}
     for name, content in stack.files.items():
-        inner = samples.unpack(content) if name.endswith(".bundle") else {"": content}
+        inner = samples.unpack(content) if content.startswith("H4sI") else {"": content}
         files |= {f"{name}#{path}": each for path, each in inner.items()}
     return {name: structure(name.rstrip("#"), content) for name, content in files.items()}
 
@@ -66,6 +66,8 @@ def structure(name, text):
         return names, skeleton(json.loads(filled))
     if name.endswith((".yaml", ".json")):
         return skeleton(samples.load(text))
+    if name.endswith(".pem") and name.startswith("worker"):
+        return None
     if name.endswith("#proxy"):
         return re.sub(r"=[\w.,:/@%~-]+", "=", text, flags=re.ASCII)
     # Scripts, units and the other files hold nothing of a user's but the nodes' own names.

@@ -81,7 +81,7 @@ class TenantTest(CloudTest):
         for uuid, group in self.record.groups.items():
             stack = self.record.stack_name(group)
             row = {"name": group.name, "is_default": group.is_default, "stack_id": stack}
-            self.answers[f"{path}/{uuid}"] = row | {"uuid": uuid}
+            self.answers[f"{path}/{uuid}"] = row | {"uuid": uuid, "role": group.role}
             if group.role != "master":
                 self.add_stack(stack, self.record.part_for(group))
         report = json.dumps({"n": {"started_at": 1000, "steps": [["pull-images", 4]]}})
@@ -98,6 +98,7 @@ class TenantTest(CloudTest):
         }
         self.stacks.append(stack)
         self.answers[f"GET /heat/stacks/{name}"] = {"stack": stack}
+        self.answers[f"GET /heat/stacks/{name}/{name}/files"] = {}
         return stack
 
     def main(self, *arguments):

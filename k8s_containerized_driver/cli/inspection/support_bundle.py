@@ -15,13 +15,14 @@ from collections.abc import Iterator, Mapping
 from importlib import metadata
 from typing import Any
 
-from k8s_containerized_driver.clients import magnum_api, nodes, reasons
+from k8s_containerized_driver.clients import magnum_api, reasons, reports
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import Heat, StackState
 from k8s_containerized_driver.clients.magnum_api import Cluster
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination import store
 from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.status import health
 
 ROW_FIELDS = (
@@ -112,11 +113,11 @@ def _of_stack(heat: Heat, stack: StackState) -> dict[str, object]:
 def _nova(cluster: Cluster) -> Files:
     heat, stacks = _stacks(cluster)
     nova = Cloud(magnum_api.service_session()).nova
-    for stack in {s.id: s for g in stacks.groups if (s := stacks.of_group(g.uuid))}.values():
-        outputs = heat.outputs(stack.id)
-        members = [n for key in ("masters", "workers") for n in nodes.from_output(outputs.get(key))]
-        boots = {each.name: each.boot.steps for each in members if each.boot}
-        for server in nova.servers_named(f"{stack.name}-", cluster.project_id):
+    own = {each.name: each for group in stacks.groups for each in stacks.all_of_group(group.uuid)}
+    found = (reports.boots(heat, stack).items() for stack in own.values())
+    boots = {name: boot.steps for each in found for name, boot in each if boot}
+    for prefix in dict.fromkeys(map(names.first_stack, own)):
+        for server in nova.servers_named(f"{prefix}-", cluster.project_id):
             yield f"nova/{server['id']}.json", {**server, "first_boot": boots.get(server["name"])}
             # A server that is off, or was never built, has no console.
             with contextlib.suppress(DriverError):

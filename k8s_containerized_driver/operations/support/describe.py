@@ -125,6 +125,7 @@ def site(cloud: Cloud, template: ClusterTemplate) -> spec.Site:
         has_octavia=cloud.has_service("load-balancer"),
         interface=conf.options().node_interface,
         resource_limit=conf.options().max_resources_per_stack,
+        workers_per_stack=conf.options().workers_per_stack,
         magnum_url=f"{magnum_url.removesuffix('/v1')}/v1" if magnum_url else "",
         swift_url=cloud.optional_url_for_nodes("object-store"),
         allows_users=bool(conf.options().autoscaler_domain),

@@ -16,6 +16,8 @@ from k8s_containerized_driver.spec.plan import UNTIL_TAKEN, Job, Masters, Plan, 
 from k8s_containerized_driver.spec.record import Record
 
 JOB_SECONDS = 180
+# The masters ring the workers one after another.
+RING_SECONDS = 2
 SHRINK_SECONDS = 420
 
 
@@ -154,7 +156,7 @@ def _follow_jobs(seen: Observed, goal: Goal) -> list[Job]:
     workers = [each for each in seen.workers if not each.lost]
     servers = membership.running([*masters, *workers])
     job = Job("follow", "master", servers, ("follow-masters",), UNTIL_TAKEN, settings=settings)
-    job = dataclasses.replace(job, wait_seconds=JOB_SECONDS)
+    job = dataclasses.replace(job, wait_seconds=JOB_SECONDS + RING_SECONDS * len(workers))
     off = {each.name: each.server for each in workers if each.server and each.down}
     return [job, dataclasses.replace(job, name="follow_later", servers=off, is_awaited=False)]
 

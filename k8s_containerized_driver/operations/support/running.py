@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from k8s_containerized_driver.clients import inventory, magnum_api
 from k8s_containerized_driver.clients.heat import StackState
+from k8s_containerized_driver.clients.inventory import Workers
 from k8s_containerized_driver.clients.magnum_api import ClusterTemplate
 from k8s_containerized_driver.clients.stacks import Stacks
 from k8s_containerized_driver.coordination.operation import WAIT_SECONDS, Operation
@@ -13,7 +14,7 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive
 from k8s_containerized_driver.rendering.node.later_secrets import KEYS, LOGINS
 from k8s_containerized_driver.rendering.stacks.rollout import JOB_BUNDLE
-from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.membership import Build, Member
 from k8s_containerized_driver.status import remedies
 
 OTHER_PROJECT = "Only a token of the cluster's own project can change its stacks."
@@ -55,20 +56,37 @@ def refuse_if_cas_are_rotating(stacks: Stacks) -> None:
 
 
 def refuse_if_down(members: Iterable[Member], change: str) -> None:
-    if down := [each.name for each in members if each.down or each.lost]:
+    if down := [each.name for each in members if each.down or each.lost or each.joining]:
         raise Refused(
             f"{change} needs every node, and these are not running: {', '.join(down[:10])}. "
             "Start them, or replace them with a resize that names them in --nodes-to-remove."
         )
 
 
+def workers(operation: Operation, stacks: Stacks, group_uuid: str) -> dict[str, Workers]:
+    """Return the group's workers by the names of their stacks, with the first stack first."""
+    group_stack(stacks, group_uuid)
+    return {
+        stack.name: inventory.workers(operation.heat, operation.cloud, stack)
+        for stack in stacks.all_of_group(group_uuid)
+    }
+
+
+def members(by_stack: Mapping[str, Workers]) -> list[Member]:
+    found = (member for each in by_stack.values() for member in each.members)
+    return sorted(found, key=lambda member: member.index)
+
+
+def builds(by_stack: Mapping[str, Workers]) -> dict[int, Build]:
+    return {index: build for each in by_stack.values() for index, build in each.builds.items()}
+
+
 def all_workers(operation: Operation, stacks: Stacks) -> list[Member]:
-    by_id = {stack.id: stack for stack in map(stacks.of_group, stacks.record.groups) if stack}
     return [
         member
-        for stack in by_id.values()
-        if stack.action != "DELETE"
-        for member in inventory.workers(operation.heat, operation.cloud, stack).members
+        for uuid, group in stacks.record.groups.items()
+        if group.role != "master" and (stack := stacks.of_group(uuid)) and stack.action != "DELETE"
+        for member in members(workers(operation, stacks, uuid))
     ]
 
 

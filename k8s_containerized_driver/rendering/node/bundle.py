@@ -8,7 +8,6 @@ that joins later.
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 
 from k8s_containerized_driver.rendering import archive, assets
@@ -136,14 +135,19 @@ def scripts(steps: Sequence[str], role: roles.Role | None = None) -> dict[str, s
     return fragments.gather(roots, for_worker=role is roles.WORKER)
 
 
+def for_job(steps: Sequence[str], role: roles.Role | None = None) -> dict[str, str]:
+    """Return what `scripts` does, and the command that starts a job."""
+    return fragments.gather(["bin/start-job"], ["lib"]) | scripts(steps, role)
+
+
 def shortened(files: Mapping[str, str]) -> dict[str, str]:
-    """Blank comments and drop indents, to save room in user data. A script keeps its lines."""
+    """Drop comments and indents, to save room in user data."""
     found = dict(files)
     for name, text in files.items():
-        if name.startswith(("fragments/", "host/")):
-            found[name] = fragments.COMMENT_LINE.sub("", text)
+        if name.startswith("host/"):
+            found[name] = fragments.without_comments(text)
         if name.startswith("fragments/"):
-            found[name] = re.sub(r"(?m)^( {4})+", "", found[name])
+            found[name] = fragments.shortened(text)
     return found
 
 

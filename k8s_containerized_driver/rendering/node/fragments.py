@@ -11,6 +11,8 @@ from k8s_containerized_driver.rendering import assets
 RUNNER = ("bin/run-steps", "bin/wc_notify")
 # A fragment with such a line is left out of a worker's bundle, even if a fragment there names it.
 MASTERS_ONLY = "\n# Only masters have this "
+# A worker's bundle also lacks these statements, to save room in user data.
+MASTERS_CODE = re.compile(r"(?m)^ *! is_master \|\| .*\n|^( *)if is_master; then\n(\1 .*\n)+\1fi\n")
 COMMENT_LINE = re.compile(r"^ *#( .*)?$", re.MULTILINE)
 
 
@@ -35,10 +37,18 @@ def gather(
             continue
         text = assets.fragment(path)
         if not (for_worker and MASTERS_ONLY in text):
-            found[path] = text
+            found[path] = text = MASTERS_CODE.sub("", text) if for_worker else text
             words = re.findall(r"[\w.-]+", COMMENT_LINE.sub("", text))
             pending += [paths[word] for word in words if word in paths]
     return {f"fragments/{path}": text for path, text in sorted(found.items())}
+
+
+def without_comments(text: str) -> str:
+    return re.sub(r"\n+", "\n", COMMENT_LINE.sub("", text)).lstrip("\n")
+
+
+def shortened(text: str) -> str:
+    return re.sub(r"(?m)^( {4})+", "", without_comments(text))
 
 
 def of_steps(steps: Iterable[str]) -> list[str]:

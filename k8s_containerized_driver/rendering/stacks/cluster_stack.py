@@ -21,6 +21,7 @@ def render(
     authorities: credentials.Authorities,
     now: datetime.datetime,
     logins: cloud_config.Logins | None = None,
+    handle: str = "",
 ) -> Stack:
     for problem in checks.leader_election_problems(spec.labels, spec.masters.count):
         raise Refused(problem)
@@ -31,7 +32,7 @@ def render(
     secrets = archive.pack(credentials.for_masters(authorities) | for_controllers, private=True)
     master_example = masters.example_user_data(spec.master_names[0], secrets)
     workers = member_list.new_members(
-        spec, definition, authorities.kubernetes, range(spec.workers.count), now
+        spec, definition, authorities.kubernetes, range(spec.workers.count), now, handle=handle
     )
     indexes = spec.master_indexes
     template = assets.render(

@@ -1,4 +1,4 @@
-"""Renders the stack of a new worker node group, and the update of an existing one."""
+"""Renders a new stack of a group of workers, and the update of an existing one."""
 
 from __future__ import annotations
 
@@ -21,16 +21,29 @@ def new(
     definition: TemplateDefinition,
     authorities: Authorities,
     now: datetime.datetime,
+    handle: str,
+    servers: Servers,
+    name: str,
     placement: Mapping[str, object],
 ) -> Stack:
-    indexes = range(spec.workers.count)
-    added = member_list.new_members(spec, definition, authorities.kubernetes, indexes, now)
+    """A group's first stack makes the server group, and `placement` gives it to a later one."""
+    added = member_list.new_members(
+        spec,
+        definition,
+        authorities.kubernetes,
+        servers.new,
+        now,
+        handle=handle,
+        others=servers.others,
+    )
+    is_first = name == spec.worker_prefix
+    policy = {"affinity_policy": spec.site.affinity_policy} if is_first else {}
     return Stack(
-        name=spec.worker_prefix,
+        name=name,
         timeout_minutes=spec.timeout_minutes,
-        template=assets.render("nodegroup.yaml.j2"),
-        files={**added.files, member_list.FILE: member_list.render(added.members)},
-        parameters={"placement": placement, "affinity_policy": spec.site.affinity_policy},
+        template=assets.render("nodegroup.yaml.j2", is_first=is_first),
+        files={**added.files, member_list.FILE: member_list.render(added.members, servers.others)},
+        parameters={"placement": placement, **policy},
     )
 
 
@@ -39,6 +52,7 @@ def changed(
     definition: TemplateDefinition,
     authorities: Authorities,
     now: datetime.datetime,
+    handle: str,
     servers: Servers,
     template: Mapping[str, Any],
     files: Mapping[str, str],
@@ -49,12 +63,21 @@ def changed(
     new_files: Mapping[str, str] = {}
     if servers.new:
         added = member_list.new_members(
-            spec, definition, authorities.kubernetes, servers.new, now, listed, files, servers.kept
+            spec,
+            definition,
+            authorities.kubernetes,
+            servers.new,
+            now,
+            listed,
+            files,
+            servers.kept,
+            handle,
+            servers.others,
         )
         members, new_files = [*members, *added.members], added.files
     return Stack(
         name=spec.worker_prefix,
         timeout_minutes=spec.timeout_minutes,
         template=json.dumps(template),
-        files={**new_files, member_list.FILE: member_list.render(members)},
+        files={**new_files, member_list.FILE: member_list.render(members, servers.others)},
     )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import datetime
 import itertools
-from collections.abc import Collection, Iterable, Mapping
+import json
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -14,26 +16,47 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node import credentials, roles
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
-from k8s_containerized_driver.rendering.stacks import zones
+from k8s_containerized_driver.rendering.stacks import plain_server, zones
 from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
-from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec import membership, names
 from k8s_containerized_driver.spec.cluster import USE_GROUPS, ClusterSpec
 
 FILE = "kube_minions.yaml"
 TEMPLATE = "kubeminion.yaml.j2"
-# How many members start at once. Each holds two of a Heat worker's 64 threads, so without a limit a
-# large group's parent stacks could take every thread and wait forever for their children.
-LANES = 20
+# How many servers Nova builds at once. A plain server holds one of a Heat worker's 64 threads until
+# it is ACTIVE, and a nested one holds two. Three groups together thus leave threads for others.
+LANES, NESTED_LANES = 16, 8
 # The most resources that a root stack has besides its workers. This includes the jobs of two
 # resizes, because Heat creates the new jobs before it removes the old ones.
-OTHER_RESOURCES, RESOURCES_PER_MASTER = 31, 17
+OTHER_RESOURCES, RESOURCES_PER_MASTER = 43, 19
 
 
 @dataclass(frozen=True)
 class Member:
     index: int
+    # The name of a nested template, or the type of a plain server.
     template: str
     properties: Mapping[str, object]
+
+    @property
+    def is_nested(self) -> bool:
+        return self.template != plain_server.TYPE
+
+    @property
+    def zone(self) -> object:
+        return self.properties.get("zone" if self.is_nested else "availability_zone")
+
+    @property
+    def common_properties(self) -> dict[str, object]:
+        """The properties that other members may have too."""
+        placement = {"placement": {"get_param": "placement"}} if self.is_nested else {}
+        own = ("name", "user_data", "credentials")
+        return placement | {key: each for key, each in self.properties.items() if key not in own}
+
+    @property
+    def files(self) -> set[str]:
+        named = re.findall(r'"get_file": "([\w.-]+)"', json.dumps(self.properties))
+        return {*named, *([self.template] if self.is_nested else [])}
 
 
 @dataclass(frozen=True)
@@ -52,57 +75,79 @@ def new_members(
     existing: Collection[Member] = (),
     stack_files: Mapping[str, str] = MappingProxyType({}),
     kept: Collection[int] = (),
+    handle: str = "",
+    others: Collection[membership.Member] = (),
 ) -> NewMembers:
     """Return the workers with these indexes, and the files that they need.
 
     `stack_files` are the files that the stack has in Heat. No file of an existing member changes.
+    A worker reports a failed boot to the resource `handle` of its root stack. `others` are the
+    workers in the group's other stacks.
     """
     if indexes:
-        _check_room(spec, len(indexes), len(existing))
+        _check_room(spec, len(indexes), existing, len(others))
     template = NodeTemplate.of(spec, definition, roles.WORKER, authority.certificate, now)
     signer = credentials.JoinSigner(
         authority, now, datetime.timedelta(minutes=spec.timeout_minutes)
     )
-    stem = _file_stem(template, existing, stack_files)
+    is_plain = plain_server.is_enough(spec)
+
+    def shared_files(stem: str) -> dict[str, str]:
+        return plain_server.files(template, stem) if is_plain else template.files(TEMPLATE, stem)
 
     def secrets_of(name: str) -> str:
         return archive.pack(signer.for_worker(name), private=True)
 
+    in_use = {name for member in existing for name in member.files}
+    stem = _file_stem(shared_files, in_use, stack_files)
     first = names.worker(spec.worker_prefix, indexes.start)
     example = template.example_user_data(first, secrets_of(first))
-    staying = {each.index: each.properties for each in existing if each.index in kept}
-    zone, members = zones.for_new_nodes(spec, spec.workers, staying), []
-    for position, index in enumerate(indexes):
+    staying = {each.index: {"zone": each.zone} for each in existing if each.index in kept}
+    staying |= {each.index: {"zone": each.zone} for each in others}
+    zone, members, files = zones.for_new_nodes(spec, spec.workers, staying), [], shared_files(stem)
+    for position, (index, own) in enumerate(zip(indexes, _unused("worker", in_use))):
         name = names.worker(spec.worker_prefix, index)
-        properties = template.properties(name, spec.workers, position) | next(zone)
-        properties["credentials"] = secrets_of(name)
-        members.append(Member(index, f"{stem}.yaml", properties))
-    return NewMembers(tuple(members), template.files(TEMPLATE, stem), example)
+        given = template.properties(name, spec.workers, position) | next(zone) | {"handle": handle}
+        if is_plain:
+            files[own] = plain_server.own_file(template, given, secrets_of(name))
+            properties = plain_server.properties(template, given, stem, own)
+            members.append(Member(index, plain_server.TYPE, properties))
+        else:
+            files[own] = secrets_of(name)
+            given |= {"credentials": {"get_file": own}, "stack": {"get_param": ["shared", "stack"]}}
+            members.append(Member(index, f"{stem}.yaml", given))
+    return NewMembers(tuple(members), files, example)
 
 
 def _file_stem(
-    template: NodeTemplate, existing: Collection[Member], stack_files: Mapping[str, str]
+    files_of: Callable[[str], Mapping[str, str]], in_use: set[str], stack_files: Mapping[str, str]
 ) -> str:
-    """Return the name for the new workers' files: that of identical files, or an unused one.
-
-    Heat keeps every file that a stack was ever given, so each new name makes the stack larger.
-    """
-    in_use = {member.template.removesuffix(".yaml") for member in existing}
-    for stem in sorted(in_use):
-        if template.files(TEMPLATE, stem).items() <= stack_files.items():
-            return stem
-    stems = (f"kubeminion-{number}" if number else "kubeminion" for number in itertools.count())
-    return next(stem for stem in stems if stem not in in_use)
+    """Return a name for the files that new workers share: that of identical ones, or a new one."""
+    stems = {name.rpartition(".")[0] for name in in_use} - {""}
+    identical = (each for each in sorted(stems) if files_of(each).items() <= stack_files.items())
+    return next(itertools.chain(identical, _unused("kubeminion", stems)))
 
 
-def _check_room(spec: ClusterSpec, added: int, existing: int) -> None:
+def _unused(start: str, in_use: set[str]) -> Iterator[str]:
+    """Yield names for files. Heat keeps every file that a stack was given, so names are reused."""
+    found = (f"{start}-{number}" if number else start for number in itertools.count())
+    return (name for name in found if name not in in_use)
+
+
+def _check_room(
+    spec: ClusterSpec, added: int, existing: Collection[Member], elsewhere: int
+) -> None:
     """Refuse more workers than Heat's resource limit allows, before Heat creates any of them."""
     limit = spec.site.resource_limit
-    per_worker = 5 + spec.network.floating_ips + bool(spec.labels.boot_volume_size)
-    per_worker += len(spec.labels.extra_networks)
-    max_workers = max(
-        (limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count) // per_worker, 0
+    extras = spec.network.floating_ips + bool(spec.labels.boot_volume_size)
+    nested = 3 + extras + len(spec.labels.extra_networks)
+    per_worker = 1 if plain_server.is_enough(spec) else nested
+    free = limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count
+    # A worker of the first release also has a wait condition and its handle.
+    used = sum(
+        nested + 2 * ("timeout" in each.properties) if each.is_nested else 1 for each in existing
     )
+    max_workers = elsewhere + len(existing) + max((free - used) // per_worker, 0)
     if limit < 0:
         return
     room = (
@@ -111,9 +156,9 @@ def _check_room(spec: ClusterSpec, added: int, existing: int) -> None:
     )
     if spec.workers.count > max_workers:
         raise Refused(f"The node count is {spec.workers.count}, but {room} {USE_GROUPS}")
-    if existing + added > max_workers:
+    if (at_once := elsewhere + len(existing) + added) > max_workers:
         raise Refused(
-            f"New workers are made before old ones are deleted, which makes {existing + added}, "
+            f"New workers are made before old ones are deleted, which makes {at_once}, "
             f"but {room} Resize to {spec.workers.count - added} first, and then grow."
         )
 
@@ -122,8 +167,10 @@ def is_member(resource_name: str) -> bool:
     return resource_name.isdecimal()
 
 
-def render(members: Iterable[Member]) -> str:
-    return assets.render("kube_minions.yaml.j2", members=list(members), lanes=LANES)
+def render(members: Sequence[Member], others: Collection[membership.Member] = ()) -> str:
+    lanes = NESTED_LANES if any(each.is_nested for each in members) else LANES
+    elsewhere = {each.index: each.server for each in others if each.server}
+    return assets.render("kube_minions.yaml.j2", members=members, lanes=lanes, elsewhere=elsewhere)
 
 
 def parse(text: str) -> list[Member]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -70,14 +71,17 @@ class NodeTemplate:
         is_master = self.role is roles.MASTER
         own: dict[str, object] = {
             "NODE_NAME": {"get_param": "name"},
-            "NODE_IP": ports.address("port", {"get_param": ["placement", "subnet"]}),
             **{name.upper(): {"get_param": name} for name in self.deadlines},
         }
+        fragments_id = str(uuid.uuid5(uuid.UUID(self.spec.uuid), self.fetched or ""))
         if is_master:
             own |= {
                 "NODE_IP": {"get_param": "address"},
                 "PUBLIC_IP": {"get_param": "public_address"},
+                "FRAGMENTS": fragments_id,
             }
+        else:
+            own |= {"STACK": {"get_param": "stack"}, "HANDLE": {"get_param": "handle"}}
         has_zone = bool(self.spec.labels.availability_zones or self.spec.labels.availability_zone)
         if has_zone:
             own["ZONE"] = {"get_param": "zone_label"}
@@ -94,7 +98,8 @@ class NodeTemplate:
         text = assets.render(
             template,
             spec=self.spec,
-            address=own["NODE_IP"],
+            address=ports.address("port", {"get_param": ["placement", "subnet"]}),
+            fragments_id=fragments_id,
             server="kube-master" if is_master else "kube-minion",
             has_zone=has_zone,
             fetched_file=f"{stem}-fetched.bundle",
@@ -110,17 +115,22 @@ class NodeTemplate:
             "name": name,
             "image": group.image,
             "flavor": group.flavor,
-            "timeout": self.spec.timeout_minutes * 60,
             **self.deadlines,
         }
+        if self.role is roles.MASTER:
+            found["timeout"] = self.spec.timeout_minutes * 60
         return (
             found if self.spec.joins_server_group(position) else found | {"in_server_group": False}
         )
 
     def example_user_data(self, name: str, credentials: str) -> str:
         """Return user data with example addresses. Refuse it if it is too large for Nova."""
-        values = {"NODE_NAME": name, "NODE_IP": EXAMPLE_ADDRESS, "API_ADDRESS": EXAMPLE_ADDRESS}
-        values |= {"PUBLIC_IP": EXAMPLE_ADDRESS} if self.role is roles.MASTER else {}
+        values = {"NODE_NAME": name, "API_ADDRESS": EXAMPLE_ADDRESS}
+        if self.role is roles.MASTER:
+            values |= {"NODE_IP": EXAMPLE_ADDRESS, "PUBLIC_IP": EXAMPLE_ADDRESS}
+            values["FRAGMENTS"] = self.spec.uuid
+        else:
+            values |= {"STACK": f"{name}/{self.spec.uuid}", "HANDLE": "job_r1000_join_handle"}
         values |= {f"MASTER_{i}": EXAMPLE_ADDRESS for i in range(self.spec.masters.count)}
         times = {key.upper(): value for key, value in self.deadlines.items()}
         seed = Seed(self.bundle, credentials, json.dumps(values | times), list(self.spec.ssh_keys))

@@ -38,7 +38,7 @@ class HeatApi:
                 (("create", self._create), ("update", self._update), ("delete", self._delete)),
             ),
             actions=manager({}, (("cancel_without_rollback", self._cancel),)),
-            resources=manager({"list": self._resources}),
+            resources=manager({"list": self._resources, "metadata": self._metadata}),
             events=manager({"list": self._events}),
         )
 
@@ -97,6 +97,11 @@ class HeatApi:
             )
             for name, each in self._find(reference, deleted_too=True).resources.items()
         ]
+
+    def _metadata(self, reference, name):
+        if not (resource := self._find(reference).resources.get(name)):
+            raise error(exc.HTTPNotFound, "ResourceNotFound", f"No resource {name}.")
+        return copy.deepcopy(resource.signals)
 
     def _events(self, reference, marker=None, **_order):
         events = list(enumerate(self._find(reference, deleted_too=True).events))

@@ -21,6 +21,7 @@ from oslo_db.sqlalchemy import enginefacade
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import glance, kubernetes_api, magnum_api
 from k8s_containerized_driver.clients.cloud import Cloud
+from k8s_containerized_driver.clients.nova import ServerState
 from k8s_containerized_driver.rendering.node import credentials
 from k8s_containerized_driver.spec.quotas import Flavor
 
@@ -123,7 +124,7 @@ def _cloud_properties(world):
         return SimpleNamespace(**wrapped)
 
     def server_states(ids, prefix, all_projects=False):
-        return {each: "ACTIVE" for each in ids if each in world.engine.servers}
+        return {each: ServerState(True, "10.0.0.9") for each in ids if each in world.engine.servers}
 
     def always(value):
         return lambda *_, **__: value

@@ -36,6 +36,7 @@ class Resource:
     properties: dict = field(default_factory=dict)
     attributes: dict = field(default_factory=dict)
     nested: Stack | None = None
+    signals: dict = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -68,8 +69,8 @@ class Stack:
         return self.status in ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
 
     def parameter(self, name):
-        if name == "OS::stack_name":
-            return self.name
+        if name.startswith("OS::"):
+            return {"OS::stack_name": self.name, "OS::stack_id": self.id}[name]
         schema = self.template["parameters"][name]
         value = self.given.get(name, schema.get("default"))
         return json.loads(value) if schema["type"] == "json" and isinstance(value, str) else value
@@ -228,6 +229,10 @@ class Engine:
             self.all_servers.add(self.servers[resource.id])
             self._log(f"Nova makes {properties['name']}")
             self._scheduler.sleep(self._random.uniform(1, 4))
+            if subnet := properties["networks"][0].get("subnet"):
+                self._ports[resource.id] = subnet
+        elif resource.type == WAIT and _is_for_workers(stack, resource):
+            self._confirm(stack, resource)
         elif resource.type == WAIT:
             self._wait(stack, resource)
         elif resource.type == "OS::Neutron::Net":
@@ -261,6 +266,20 @@ class Engine:
         report = {"kube_version": next(filter(None, map(_kube_tag, bundles)), None)}
         condition.attributes = {"data": json.dumps(dict.fromkeys(ready, report))}
 
+    def _confirm(self, stack, condition):
+        """A master confirms the awaited workers whose servers exist."""
+        awaited = json.loads(stack.files["arrivals.json"])["awaited"]
+        self._scheduler.sleep(self._random.uniform(1, 6))
+        names = {server.name for server in self.servers.values()}
+        stem = stack.name.partition(".")[0]
+        waiting = [int(index) for index in awaited if f"{stem}-node-{index}" not in names]
+        signals = _handle_of(stack, condition)[1].signals
+        signals["waiting"] = {"status": "SUCCESS", "data": waiting}
+        if waiting:
+            self._scheduler.sleep(min(condition.properties["timeout"], LONGEST_WAIT_SECONDS))
+            raise Failure("WaitConditionTimeout: 1 of 2 received")
+        signals["reports"] = {"status": "SUCCESS", "data": dict.fromkeys(awaited, "{}")}
+
     def _remove(self, stack, name):
         resource = stack.resources[name]
         self._mark(stack, name, "DELETE_IN_PROGRESS")
@@ -281,6 +300,15 @@ class Engine:
 @functools.lru_cache(maxsize=64)
 def parse(text):
     return yaml.load(text, yaml.CSafeLoader)
+
+
+def _handle_of(stack, condition):
+    handle = condition.properties["handle"]
+    return next((name, each) for name, each in stack.resources.items() if each.id == handle)
+
+
+def _is_for_workers(stack, condition):
+    return "confirmations" in _handle_of(stack, condition)[0]
 
 
 def _needs_replacing(old, kind, properties):
@@ -326,7 +354,8 @@ def _in_order(definitions):
                 visit(each)
             ordered[name] = None
 
-    for name in definitions:
+    # Here a wait blocks the whole stack, so the workers are made before the wait for them.
+    for name in sorted(definitions, key=lambda name: "_join" in name or "_confirm" in name):
         visit(name)
     return list(ordered)
 

@@ -1,0 +1,72 @@
+"""Spreading a change of a node group over the group's stacks.
+
+Heat visits every worker of a stack in each update. So once a stack is large, the group grows in
+another. That is the group's open stack: Magnum shows it, and the autoscaler reads it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from k8s_containerized_driver.spec import names
+from k8s_containerized_driver.spec.membership import Member
+from k8s_containerized_driver.spec.plan import Plan, Servers, Stage
+from k8s_containerized_driver.spec.record import GroupRecord, Record
+
+
+def for_new_workers(
+    stacks: Sequence[str], open_stack: str, kept: Sequence[Member], limit: int, next_index: int
+) -> str:
+    """Return the name of the stack for new workers. `stacks` starts with the group's first."""
+    sizes = Counter(each.stack for each in kept)
+    with_room = (name for name in (open_stack, *stacks) if name in stacks and sizes[name] < limit)
+    return next(with_room, f"{stacks[0]}{names.WORKERS}{next_index}")
+
+
+def split(
+    whole: Plan, group_uuid: str, workers: Sequence[Member], unfinished: Collection[str]
+) -> list[Plan]:
+    """Return a plan for each stack that changes, to be carried out in turn.
+
+    `whole` names the open stack. New workers come first, so that their refusal removes nothing.
+    """
+    before, _, after = whole.stages
+    servers, record = whole.servers, whole.record
+    assert servers and record
+    removing = [each.stack for each in workers if each.index in servers.removed]
+    growing = [whole.stack_name] if servers.new else []
+    order = list(dict.fromkeys([*growing, *removing, *unfinished])) or [whole.stack_name]
+    kept = [each for each in workers if each.index in servers.kept]
+
+    def part(position: int, stack: str) -> Plan:
+        own = Servers(
+            new=servers.new if stack == whole.stack_name else range(0),
+            kept=[each.index for each in kept if each.stack == stack],
+            removed=[m.index for m in workers if m.stack == stack and m.index in servers.removed],
+            others=[each for each in kept if each.stack != stack],
+        )
+        later = order[position + 1 :]
+        due = [m.index for m in workers if m.stack in later and m.index in servers.removed]
+        group = record.groups[group_uuid]
+        group = dataclasses.replace(group, serial=group.serial + position, drained=due)
+        return dataclasses.replace(
+            whole,
+            stack_name=stack,
+            stages=[
+                Stage() if position else before,
+                Stage(servers=own),
+                Stage() if later else after,
+            ],
+            record=_stored_in(stack, record, group),
+            warnings=() if position else whole.warnings,
+        )
+
+    return [part(position, stack) for position, stack in enumerate(order)]
+
+
+def _stored_in(stack: str, record: Record, group: GroupRecord) -> Record:
+    """Only a first stack may hold the masters' record too."""
+    is_first = stack == names.first_stack(stack)
+    return (record if is_first else Record(record.cluster, {})).with_groups(group)
