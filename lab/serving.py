@@ -1,19 +1,20 @@
 """Runs Keystone, Heat or Magnum as one process: serving.py NAME CONFIG_FILE
 
-The services are unchanged. An API shares its process with its engine, so that
+The services are unchanged, but for one lock. An API shares its process with its engine, so that
 oslo.messaging's in-memory transport can replace a broker. With Magnum 20, this file
 and the lab modules that it imports run on Python 3.9.
 """
 
 import importlib
 import sys
+import threading
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
 from lab import layout, options
 
-FIRST_WITH_THREADS = 23
+FIRST_WITH_THREADS = FIRST_WITHOUT_A_DRIVER = 23
 MAGNUM_HANDLERS = (
     *("ca_conductor", "cluster_conductor", "conductor_listener", "credential_conductor"),
     *("federation_conductor", "indirection_api", "nodegroup_conductor"),
@@ -44,8 +45,22 @@ def keystone() -> None:
     serve(application, layout.KEYSTONE)
 
 
+def _parse_yaql_in_turn() -> None:
+    """Heat's threads share one parser, which garbles the in-tree driver's yaql at random."""
+    function = importlib.import_module("heat.engine.hot.functions").Yaql
+    parse, lock = function._parse, threading.Lock()
+
+    def locked(*arguments: Any) -> Any:
+        with lock:
+            return parse(*arguments)
+
+    function._parse = locked
+
+
 def heat() -> None:
     use_threads()
+    if options.current().magnum < FIRST_WITHOUT_A_DRIVER:
+        _parse_yaql_in_turn()
     application = importlib.import_module("heat.wsgi.api").application
     importlib.import_module("heat.engine.service").EngineService("lab", "engine").start()
     serve(application, layout.HEAT)

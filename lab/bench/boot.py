@@ -20,13 +20,14 @@ SCRIPT = Path(__file__).with_name("kubeadm-node.sh")
 
 
 @contextmanager
-def ours() -> Iterator[tuple[float, record.Record]]:
-    """Create a cluster, yield its boot time in seconds and one worker, and then delete it."""
+def ours() -> Iterator[tuple[float, cloud.Cluster, record.Record]]:
+    """Create a cluster, yield its boot time, itself and one worker, and then delete it."""
     labels = {"master_lb_floating_ip_enabled": "true"}
     with cloud.cluster("node", NODES - 1, labels=labels) as cluster:
         seconds = _watch_consoles()
-        cluster.wait()
-        yield seconds, next(each for each in record.everyone() if each.name.endswith("-node-0"))
+        cluster.settle(NODES - 1)
+        worker = next(each for each in record.everyone() if each.name.endswith("-node-0"))
+        yield seconds, cluster, worker
 
 
 def kubeadm() -> float:

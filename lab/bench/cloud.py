@@ -1,6 +1,7 @@
 """Lab access for the benchmarks. They poll Heat's database, to add no load to Heat itself."""
 
 import functools
+import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -10,16 +11,22 @@ from pathlib import Path
 from typing import Any
 
 from lab import accounts, catalog, databases, layout, services, state
-from lab.accounts import session
 from lab.processes import LabError, wait_for
 
 CLUSTERS = f"{layout.MAGNUM}/v1/clusters"
+LATEST = {"OpenStack-API-Version": "container-infra latest"}
 LIMIT_SECONDS = 3600
+# Room for 1,000 nodes and their pods.
+WIDE = {"fixed_subnet_cidr": "10.0.0.0/21", "flannel_network_cidr": "10.96.0.0/13"}
 
 Resource = dict[str, object]
 
 
-def stacks_url(account: accounts.Account = accounts.MEMBER) -> str:
+def session(account: accounts.Account = accounts.LARGE) -> Any:
+    return accounts.session(account)
+
+
+def stacks_url(account: accounts.Account = accounts.LARGE) -> str:
     return f"{layout.HEAT}/v1/{session(account).get_project_id()}/stacks"
 
 
@@ -84,10 +91,38 @@ class Cluster:
     def wait(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         wait("the cluster's stack", self.stack_is_complete, meanwhile)
 
+    def post(self, path: str, **body: object) -> Any:
+        return session().post(f"{CLUSTERS}/{self.uuid}/{path}", json=body, headers=LATEST).json()
+
+    def resize(self, count: int, group: str = "default-worker", *remove: str) -> None:
+        """Ask for the resize. `settle` waits for it."""
+        self.post("actions/resize", node_count=count, nodegroup=group, nodes_to_remove=remove)
+
+    def add_group(self, name: str, count: int) -> None:
+        self.post("nodegroups", name=name, node_count=count)
+
+    def settle(self, workers: int, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """Wait until Magnum shows the cluster as complete, with so many workers' addresses."""
+
+        def is_done() -> bool:
+            if self.failure:
+                raise LabError(f"The cluster failed: {self.failure}")
+            text = (
+                "SELECT node_addresses FROM magnum.nodegroup WHERE cluster_id = %s AND role != %s"
+            )
+            shown = sum(
+                len(json.loads(each or "[]")) for (each,) in query(text, self.uuid, "master")
+            )
+            return self.has_settled() and shown == workers
+
+        wait(f"a cluster with {workers} workers", is_done, meanwhile)
+
     def has_settled(self) -> bool:
         return not (self._row() or [""])[0].endswith("IN_PROGRESS")
 
     def delete(self) -> None:
+        if not self._row():
+            return
         # A running status poll of the in-tree driver would overwrite DELETE_IN_PROGRESS.
         wait_for("Magnum to see the stack's end", self.has_settled, 300)
         session().delete(f"{CLUSTERS}/{self.uuid}")
@@ -135,7 +170,7 @@ def resource(kind: str, *after: str, **properties: object) -> Resource:
 def stack(
     name: str,
     text: object,
-    account: accounts.Account = accounts.MEMBER,
+    account: accounts.Account = accounts.LARGE,
     files: dict[str, str] | None = None,
 ) -> Iterator[str]:
     request = {"stack_name": name, "template": text, "files": files or {}}

@@ -1,60 +1,31 @@
-"""Stacks with fewer resources than any driver needs, to measure Heat's own minimum cost."""
+"""The least that a resize would cost Heat if all workers were in one stack: empty resources."""
 
 import json
-import time
+from functools import partial
 
 from k8s_containerized_driver.rendering.stacks.member_list import LANES
-from lab.bench import cloud, heat_load
-from lab.bench.cloud import Resource, resource
+from lab.bench import cloud
+from lab.bench.cloud import resource
+from lab.processes import wait_for
+
+TEMPLATE = {"heat_template_version": "wallaby", "resources": {"workers": resource("list.yaml")}}
 
 
-def create(workers: int, report: bool) -> heat_load.Cost:
-    """Create a nested stack for each worker, as the cluster-autoscaler needs, and no master."""
-    resources = {
-        "network": resource("OS::Neutron::Net"),
-        "subnet": resource(
-            "OS::Neutron::Subnet", network={"get_resource": "network"}, cidr="10.0.0.0/22"
-        ),
-        "workers": resource("workers.yaml", "subnet", network={"get_resource": "network"}),
+def add_one(workers: int) -> float:
+    """Return Heat's CPU time to add one empty resource to so many."""
+    with cloud.stack("floor", TEMPLATE, files=_files(workers)) as made:
+        wait_for("the stack", partial(cloud.stack_is_complete, made), cloud.LIMIT_SECONDS)
+        cpu = cloud.heat_cpu_seconds()
+        change = {"template": TEMPLATE, "files": _files(workers + 1)}
+        cloud.session().patch(f"{cloud.stacks_url()}/floor/{made}", json=change)
+        state = partial(cloud.query, "SELECT action, status FROM heat.stack WHERE id = %s", made)
+        wait_for("the update", lambda: state() == [("UPDATE", "COMPLETE")], cloud.LIMIT_SECONDS)
+        return cloud.heat_cpu_seconds() - cpu
+
+
+def _files(workers: int) -> dict[str, str]:
+    resources = {"start": resource("OS::Heat::None")} | {
+        str(index): resource("OS::Heat::None", str(index - LANES) if index >= LANES else "start")
+        for index in range(workers)
     }
-    lanes = {"start": resource("OS::Heat::None")}
-    for index in range(workers):
-        after = str(index - LANES) if index >= LANES else "start"
-        lanes[str(index)] = resource("worker.yaml", after, network={"get_param": "network"})
-    files = {"workers.yaml": _nested(lanes), "worker.yaml": _nested(_worker(report))}
-    signaller = heat_load.Signaller(("wait",), {"status": "SUCCESS"}, "handle")
-    template = {"heat_template_version": "wallaby", "resources": resources}
-    start, cpu = time.monotonic(), cloud.heat_cpu_seconds()
-    with cloud.stack("floor", template, files=files) as made:
-        cloud.wait("the stack", lambda: cloud.stack_is_complete(made), signaller)
-        return heat_load.Cost.since(start, cpu, made)
-
-
-def _worker(report: bool) -> dict[str, Resource]:
-    """Return a worker's resources. With `report`, add a wait condition and signal credentials."""
-    login = {"user_data_format": "SOFTWARE_CONFIG", "software_config_transport": "POLL_SERVER_HEAT"}
-    found = {
-        "port": resource("OS::Neutron::Port", network={"get_param": "network"}),
-        "server": resource(
-            "OS::Nova::Server",
-            image=cloud.image_id("silent"),
-            flavor="m1.small",
-            networks=[{"port": {"get_resource": "port"}}],
-            **(login if report else {"user_data_format": "RAW"}),
-        ),
-    }
-    if report:
-        found["handle"] = resource(
-            "OS::Heat::WaitConditionHandle", "port", signal_transport="HEAT_SIGNAL"
-        )
-        found["wait"] = resource(
-            "OS::Heat::WaitCondition", "server", handle={"get_resource": "handle"}, timeout=3600
-        )
-    return found
-
-
-def _nested(resources: dict[str, Resource]) -> str:
-    parameters = {"network": {"type": "string"}}
-    return json.dumps(
-        {"heat_template_version": "wallaby", "parameters": parameters, "resources": resources}
-    )
+    return {"list.yaml": json.dumps({"heat_template_version": "wallaby", "resources": resources})}

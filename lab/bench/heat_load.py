@@ -1,28 +1,21 @@
-"""Measures Heat's cost of creating a cluster, with servers that do not boot."""
+"""Measures Heat's cost of creating and resizing a cluster, with servers that do not boot."""
 
 import http.server
 import json
-import re
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 
-from lab import accounts, layout
+from lab import layout
 from lab.bench import cloud
-from lab.processes import LabError, wait_for
+from lab.standins.instant import BOOT_SECONDS
 
-SLOW_SECONDS = 30
-# Another tenant's stack counts as starved if it takes longer than this.
-STARVED_SECONDS = 60
 # Add-ons that the in-tree driver enables by default and this driver does not.
 IN_TREE_EXTRAS = ("cloud_provider", "kube_dashboard", "keystone_auth", "metrics_server")
-SMALL_STACK = {
-    "heat_template_version": "wallaby",
-    "resources": {"network": {"type": "OS::Neutron::Net"}},
-}
+# The in-tree driver's deployments that end with a node's boot.
+BOOTS = ("master_config_deployment", "node_config_deployment")
 
 
 @dataclass(frozen=True)
@@ -40,43 +33,50 @@ class Cost:
 
 @dataclass
 class Signaller:
-    """Signals each awaited Heat resource in place of a node, without polling Heat's API."""
+    """Signals the in-tree driver's deployments for its nodes, without polling Heat's API."""
 
-    awaited: tuple[str, ...]
-    body: dict[str, object]
-    # The resource to signal, if not the awaited one.
-    handle: str | None = None
-    delay: float = 0
-    _since: dict[str, float] = field(default_factory=dict)
+    boot_seconds: float
+    _due: dict[str, float] = field(default_factory=dict)
 
     def __call__(self) -> None:
         # A deployment can take a signal only once it has an ID.
         rows = cloud.query(
             "SELECT s.name, s.id, r.name FROM heat.resource r, heat.stack s WHERE r.stack_id = s.id"
             " AND r.action = 'CREATE' AND r.status = 'IN_PROGRESS' AND r.name IN %s"
-            " AND (%s OR r.nova_instance IS NOT NULL)",
-            self.awaited,
-            bool(self.handle),
+            " AND r.nova_instance IS NOT NULL",
+            (*BOOTS, "kube_cluster_deploy"),
         )
         for name, stack_id, resource in rows:
-            url = (
-                f"{cloud.stacks_url()}/{name}/{stack_id}/resources/{self.handle or resource}/signal"
-            )
-            if self._since.setdefault(url, time.monotonic()) + self.delay <= time.monotonic():
-                accounts.session().post(url, json=self.body)
-                self._since[url] = float("inf")
+            url = f"{cloud.stacks_url()}/{name}/{stack_id}/resources/{resource}/signal"
+            due = time.monotonic() + (self.boot_seconds if resource in BOOTS else 0)
+            if self._due.setdefault(url, due) <= time.monotonic():
+                cloud.session().post(url, json={"deploy_status_code": 0})
+                self._due[url] = float("inf")
 
 
-def ours(workers: int) -> Cost:
-    return _create("instant", workers)
+def ours(workers: int, image: str = "instant") -> Cost:
+    return _create(image, workers)
 
 
-def in_tree(workers: int) -> Cost:
-    deployments = ("master_config_deployment", "kube_cluster_deploy", "node_config_deployment")
+def in_tree(workers: int, image: str = "instant") -> Cost:
+    """Its nodes take as long to boot as those of this driver's `image`."""
     labels = {f"{name}_enabled": "false" for name in IN_TREE_EXTRAS}
     with _etcd_discovery() as url:
-        signaller = Signaller(deployments, {"deploy_status_code": 0})
+        signaller = Signaller(BOOT_SECONDS[image])
         return _create("in-tree", workers, signaller, labels=labels, discovery_url=url)
+
+
+def create_and_add_one(workers: int) -> tuple[Cost, Cost]:
+    cloud.template("instant")
+    start, cpu = time.monotonic(), cloud.heat_cpu_seconds()
+    with cloud.cluster("instant", workers) as cluster:
+        cluster.wait()
+        created = Cost.since(start, cpu, cluster.stack_id)
+        cluster.settle(workers)
+        start, cpu = time.monotonic(), cloud.heat_cpu_seconds()
+        cluster.resize(workers + 1)
+        cluster.settle(workers + 1)
+        return created, Cost.since(start, cpu, cluster.stack_id)
 
 
 def _create(image: str, workers: int, signaller: Signaller | None = None, **more: object) -> Cost:
@@ -85,34 +85,6 @@ def _create(image: str, workers: int, signaller: Signaller | None = None, **more
     with cloud.cluster(image, workers, **more) as cluster:
         cluster.wait(signaller or (lambda: None))
         return Cost.since(start, cpu, cluster.stack_id)
-
-
-def largest_group() -> int:
-    """Return the maximum node group size, as stated in the driver's refusal of a larger group."""
-    with cloud.cluster("silent", 250) as cluster:
-        wait_for("the refusal", lambda: cluster.failure, 120)
-        if cluster.stack_id or not (room := re.search(r"room for (\d+)", cluster.failure or "")):
-            raise LabError(f"250 workers were not refused up front: {cluster.failure}")
-    return int(room[1])
-
-
-def slow_group(workers: int) -> list[float]:
-    """Create a group of slow workers, and return how long another tenant's stacks took."""
-    signaller = Signaller(
-        ("node_config_deployment",), {"status": "SUCCESS"}, "wait_handle", SLOW_SECONDS
-    )
-    found = []
-    with cloud.cluster("silent", workers) as cluster:
-        while not cluster.stack_is_complete():
-            start = time.monotonic()
-            with cloud.stack("small", SMALL_STACK, accounts.ADMIN) as small:
-                is_done = partial(cloud.stack_is_complete, small)
-                cloud.wait("another tenant's stack", is_done, signaller, STARVED_SECONDS)
-                found.append(time.monotonic() - start)
-            while time.monotonic() < start + SLOW_SECONDS and not cluster.stack_is_complete():
-                signaller()
-                time.sleep(0.1)
-    return found
 
 
 class _Discovery(http.server.BaseHTTPRequestHandler):

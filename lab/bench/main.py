@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from lab import lifecycle, state
-from lab.bench import boot, floor, heat_load, idle
+from lab.bench import boot, floor, heat_load, idle, large
 from lab.options import Options
 from lab.processes import LabError, say
 
@@ -21,13 +21,16 @@ MAGNUM = 22
 AT_MOST = {
     "heat_wall_ratio": 0.45,
     "heat_cpu_ratio": 0.33,
-    "resources_per_worker": 5,
-    "growth_10x": 14,
-    "boot_ratio": 0.9,
+    "slow_boot_ratio": 0.6,
+    "resources_per_worker": 2,
+    "growth_10x": 11,
+    "resize_growth_10x": 3,
+    "boot_ratio": 0.7,
     "worker_overhead_mib": 150,
-    "polls_per_node_minute": 2.5,
+    "polls_per_node_minute": 0.25,
+    "idle_poll_kib": 8,
 }
-AT_LEAST = {"max_workers": 180}
+AT_LEAST = {"max_workers": 400, "cluster_workers": 1000}
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,9 @@ class Figure:
         return AT_LEAST.get(self.key, 0) <= self.value <= AT_MOST.get(self.key, self.value)
 
     def __str__(self) -> str:
-        target = f">= {AT_LEAST[self.key]}" if self.key in AT_LEAST else f"<= {AT_MOST[self.key]}"
-        verdict = "met" if self.is_met else "MISSED"
+        limits = ((">=", AT_LEAST), ("<=", AT_MOST))
+        target = "".join(f"{sign} {of[self.key]}" for sign, of in limits if self.key in of)
+        verdict = "MISSED" if not self.is_met else "met" if target else ""
         return f"{self.key:22} {self.value:7.2f}  {target:8} {verdict:6}  {self.basis}"
 
 
@@ -59,69 +63,78 @@ def logged(what: str, cost: heat_load.Cost) -> heat_load.Cost:
     return cost
 
 
-def against_in_tree(runs: int) -> Iterator[Figure]:
+def _in_turn(runs: int, workers: int, image: str) -> list[list[heat_load.Cost]]:
+    """Return the costs of this driver and of the in-tree one."""
     # Warm up, so that neither measurement includes what Heat loads on first use.
     heat_load.ours(1), heat_load.in_tree(1)
-    makers: dict[str, Callable[[int], heat_load.Cost]] = {
-        "this driver": heat_load.ours,
-        "in-tree": heat_load.in_tree,
-        "bare servers": partial(floor.create, report=False),
-        "bare servers that report": partial(floor.create, report=True),
-    }
-    rounds = [[logged(name, make(50)) for name, make in makers.items()] for _ in range(runs)]
-    for key, name in (("heat_wall_ratio", "wall_seconds"), ("heat_cpu_ratio", "cpu_seconds")):
-        ours, theirs, *floors = (
-            [getattr(cost, name) for cost in each] for each in zip(*rounds, strict=True)
-        )
-        figure = ratio(key, ours, theirs)
-        beside = (
-            f"{what} {median(costs) / median(theirs):.2f}, {spread(costs)}"
-            for what, costs in zip(list(makers)[2:], floors, strict=True)
-        )
-        yield replace(figure, basis="; ".join((figure.basis, *beside)))
+    makers = {"this driver": heat_load.ours, "in-tree": heat_load.in_tree}
+    rounds = [
+        [logged(name, make(workers, image)) for name, make in makers.items()] for _ in range(runs)
+    ]
+    return [list(each) for each in zip(*rounds, strict=True)]
+
+
+def against_in_tree(runs: int, workers: int = 50, prefix: str = "") -> Iterator[Figure]:
+    both = _in_turn(runs, workers, "instant")
+    yield ratio(f"{prefix}heat_wall_ratio", *([c.wall_seconds for c in each] for each in both))
+    yield ratio(f"{prefix}heat_cpu_ratio", *([c.cpu_seconds for c in each] for each in both))
+
+
+def slow_boots(runs: int) -> Iterator[Figure]:
+    both = _in_turn(runs, 80, "slow")
+    yield ratio("slow_boot_ratio", *([c.wall_seconds for c in each] for each in both))
 
 
 def growth(runs: int) -> Iterator[Figure]:
     heat_load.ours(1)
-    small, large = (
-        [logged(f"{workers} workers", heat_load.ours(workers)) for _ in range(runs)]
-        for workers in (15, 150)
-    )
-    yield ratio("growth_10x", [c.cpu_seconds for c in large], [c.cpu_seconds for c in small])
-    few, many = small[0].resources, large[0].resources
+    creates, resizes, floors = {}, {}, {}
+    for size in (15, 150):
+        costs = [heat_load.create_and_add_one(size) for _ in range(runs)]
+        creates[size] = [logged(f"{size} workers", each) for each, _ in costs]
+        resizes[size] = [logged("one more", each).cpu_seconds for _, each in costs]
+        floors[size] = [floor.add_one(size) for _ in range(runs)]
+    yield ratio("growth_10x", *([c.cpu_seconds for c in creates[size]] for size in (150, 15)))
+    few, many = creates[15][0].resources, creates[150][0].resources
     yield Figure("resources_per_worker", (many - few) / 135, f"{few} for 15, {many} for 150")
+    figure = ratio("resize_growth_10x", resizes[150], resizes[15])
+    least = f"empty resources alone take {spread(floors[150])} and {spread(floors[15])}"
+    yield replace(figure, basis=f"{figure.basis}; {least}")
 
 
 def largest(_runs: int) -> Iterator[Figure]:
-    workers = heat_load.largest_group()
-    others = heat_load.slow_group(workers)
-    basis = f"slow workers; meanwhile another tenant's {len(others)} stacks took {spread(others)}"
+    workers, other = large.largest_group(), large.OtherTenant()
+    costs = large.life_cycle(workers, other)
+    basis = f"meanwhile another tenant's {len(other.seconds)} stacks took {spread(other.seconds)}"
     yield Figure("max_workers", workers, basis)
+    yield Figure("cluster_workers", large.WORKERS, "; ".join(map(": ".join, costs.items())))
 
 
 def against_kubeadm(runs: int) -> Iterator[Figure]:
-    ours, theirs, idles = [], [], []
-    for _ in range(runs):
-        with boot.ours() as (seconds, worker):
+    ours, theirs = [], []
+    for run in range(runs):
+        with boot.ours() as (seconds, cluster, worker):
             ours.append(seconds)
-            idles.append(idle.measure(worker))
+            if run == 0:
+                seen = idle.measure(cluster, worker)
         theirs.append(boot.kubeadm())
         say(f"  boot: {ours[-1]:.1f} s, and kubeadm {theirs[-1]:.1f} s")
     yield ratio("boot_ratio", ours, theirs)
-    own = [each.anonymous_mib for each in idles]
-    with_files = spread([each.proportional_mib for each in idles], "MiB")
-    basis = f"{spread(own, 'MiB')}; with the programs' files {with_files}"
-    yield Figure("worker_overhead_mib", median(own), basis)
-    polls = [each.requests_per_minute for each in idles]
-    yield Figure("polls_per_node_minute", median(polls), spread(polls, "a minute"))
+    with_files = f"with the programs' files {seen.proportional_mib:.0f} MiB"
+    yield Figure("worker_overhead_mib", seen.anonymous_mib, with_files)
+    start = f"a job started within {seen.job_start_seconds:.0f} s"
+    yield Figure("polls_per_node_minute", seen.requests_per_minute, start)
+    yield Figure("idle_poll_kib", seen.poll_kib, "after an upgrade")
 
 
 PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
     "boot": against_kubeadm,
     "heat": against_in_tree,
+    "real": partial(against_in_tree, workers=20, prefix="real_"),
+    "slow": slow_boots,
     "growth": growth,
     "largest": largest,
 }
+ON_REAL_SERVICES = ("boot", "real")
 
 
 def arguments() -> argparse.Namespace:
@@ -148,7 +161,7 @@ def main() -> int:
     if state.supervisor_pid():
         raise LabError("The benchmarks need a lab of their own. First run: tools/lab down")
     for name in dict.fromkeys(given.only or PARTS):
-        lifecycle.up(Options(MAGNUM, instant=name != "boot"))
+        lifecycle.up(Options(MAGNUM, instant=name not in ON_REAL_SERVICES))
         try:
             # Use a new process, because it enters this lab's network and caches this lab's tokens.
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
