@@ -54,7 +54,7 @@ awaits_pod_network() {
         jq --exit-status 'all(.items[].status.conditions[]?; .type != "Ready" or .status != "True")' >/dev/null
 }
 
-proxy_has_synced() { curl --silent --show-error --fail --noproxy '*' --max-time 5 http://127.0.0.1:10256/livez; }
+proxy_is_healthy() { curl --silent --show-error --fail --noproxy '*' --max-time 5 http://127.0.0.1:10256/livez; }
 
 local_api_is_ready() {
     must_not_crash kube-apiserver

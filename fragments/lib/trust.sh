@@ -49,7 +49,7 @@ restart_node_services() {
         systemctl restart "$name"
     done
     wait_until deadline "the node to be Ready" is_ready_node "$(node_name)"
-    wait_until deadline "kube-proxy to be healthy" proxy_has_synced
+    wait_until deadline "kube-proxy to be healthy" proxy_is_healthy
     # A new kubelet shows its pods as not ready until it has probed them, which it does every ten seconds.
     sleep 10
 }

@@ -44,14 +44,16 @@ kubelet_has_reported() {
 dns_answers() {
     # shellcheck disable=SC2016
     timeout 2 bash -c ': </dev/tcp/$0/53' "$(setting dns_address)" 2>/dev/null && return
-    if is_master && [[ -e $STATE/bootstrapped ]]; then
-        # An upgrade replaces CoreDNS later, so an earlier attempt's pod must not end this wait.
-        (pod_problems kube-dns) || true
-    elif is_master; then
-        pod_problems kube-dns
-    else
-        echo "no answer; CoreDNS is down, or the pod network's ports (UDP 8472 for flannel) are closed between the nodes"
+    if is_master; then
+        if [[ -e $STATE/bootstrapped ]]; then
+            # An upgrade replaces CoreDNS later, so an earlier attempt's pod must not end this wait.
+            (pod_problems kube-dns) || true
+        else
+            pod_problems kube-dns
+        fi
+        return 1
     fi
+    echo "no answer; CoreDNS is down, or the pod network's ports (UDP 8472 for flannel) are closed between the nodes"
     return 1
 }
 
@@ -68,7 +70,7 @@ kubelet=$(in_root /var/lib/containers/atomic/kubelet/rootfs /usr/local/bin/kubel
 version=$("$kubelet" --version | cut --delimiter=' ' --fields=2)
 wait_for "kubelet $version to report" kubelet_has_reported
 wait_for "a master to approve kubelet's serving certificate" test -s "$KUBELET_SERVING"
-wait_for "kube-proxy to be healthy" proxy_has_synced
+wait_for "kube-proxy to be healthy" proxy_is_healthy
 [[ ${services[*]} != *network-policy* ]] || wait_for "NetworkPolicies to be enforced" enforces_policies
 echo "$version" >"$BUNDLE/facts/kubelet_version"
 if ! awaits_pod_network; then

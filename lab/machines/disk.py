@@ -32,7 +32,7 @@ def create(record: Record, volumes: list[str], image: str) -> None:
     # Ignition enables units through presets, which systemd applies only if there is no machine ID.
     machine_id = "uninitialized" if image == "node-coreos" else record.id.replace("-", "")
     _write(upper / "etc/machine-id", machine_id + "\n")
-    # No DNS server listens at this address, so lookups fail at once and never leave the lab.
+    # No DNS server listens at this address, so lookups fail and never leave the lab.
     _write(upper / "etc/resolv.conf", f"nameserver {layout.CLOUD_ADDRESS}\n")
     _write(upper / "etc/apt/sources.list", debian.NODE_SOURCES)
     if image == "node-bare":
