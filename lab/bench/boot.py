@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lab import catalog
+from lab import catalog, layout
 from lab.bench import cloud
 from lab.bench.cloud import resource
 from lab.build import images
@@ -55,7 +55,12 @@ def _template() -> dict[str, object]:
     network, subnet = {"get_resource": "network"}, {"get_resource": "subnet"}
     resources = {
         "network": resource("OS::Neutron::Net"),
-        "subnet": resource("OS::Neutron::Subnet", network=network, cidr="10.0.0.0/24"),
+        "subnet": resource(
+            "OS::Neutron::Subnet",
+            network=network,
+            cidr="10.0.0.0/24",
+            dns_nameservers=[layout.CLOUD_ADDRESS],
+        ),
         "router": resource("OS::Neutron::Router", external_gateway_info={"network": "public"}),
         "route": resource(
             "OS::Neutron::RouterInterface", router={"get_resource": "router"}, subnet=subnet

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lab import accounts, catalog, databases, layout, services, state
+from lab import accounts, databases, layout, services, state
 from lab.processes import LabError, wait_for
 
 CLUSTERS = f"{layout.MAGNUM}/v1/clusters"
@@ -157,23 +157,13 @@ def stack_is_complete(stack_id: str | None) -> bool:
     return bool(rows) and rows[0][0] == "COMPLETE"
 
 
-def image_id(name: str) -> str:
-    found = session().get(f"{catalog.api('glance')}/v2/images", params={"name": name})
-    return str(found.json()["images"][0]["id"])
-
-
 def resource(kind: str, *after: str, **properties: object) -> Resource:
     return {"type": kind, "depends_on": after, "properties": properties}
 
 
 @contextmanager
-def stack(
-    name: str,
-    text: object,
-    account: accounts.Account = accounts.LARGE,
-    files: dict[str, str] | None = None,
-) -> Iterator[str]:
-    request = {"stack_name": name, "template": text, "files": files or {}}
+def stack(name: str, text: object, account: accounts.Account = accounts.LARGE) -> Iterator[str]:
+    request = {"stack_name": name, "template": text}
     made = session(account).post(stacks_url(account), json=request).json()["stack"]["id"]
     yield made
     session(account).delete(f"{stacks_url(account)}/{name}/{made}")

@@ -27,12 +27,13 @@ registry.config_path = "/etc/containerd/certs.d"
 cni.bin_dir = "/usr/lib/cni"
 containerd.runtimes.runc = {runtime_type = "io.containerd.runc.v2", options = {SystemdCgroup = true}}
 END
-cat >/etc/systemd/system/kubelet.service <<'END'
+# Without --node-ip, kubelet looks its name up in DNS for each status, and waits 10 s for no answer.
+cat >/etc/systemd/system/kubelet.service <<END
 [Unit]
 StartLimitIntervalSec=0
 [Service]
 EnvironmentFile=/var/lib/kubelet/kubeadm-flags.env
-ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml $KUBELET_KUBEADM_ARGS \
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml --node-ip=$ADDRESS \$KUBELET_KUBEADM_ARGS \
     --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf
 Restart=always
 RestartSec=1
@@ -117,8 +118,10 @@ systemd-run --quiet --property=Restart=always --property=StartLimitIntervalSec=0
 jq --null-input --arg subnet "$(node_has .spec.podCIDR)" --arg pods $PODS '
     {cniVersion: "1.0.0", name: "cbr0", plugins: [{type: "bridge", bridge: "cni0", isDefaultGateway: true,
      mtu: 1392, ipam: {type: "host-local", ranges: [[{$subnet}]], routes: [{dst: $pods}]}}]}' >/etc/cni/net.d/new
+# If CoreDNS starts before kube-proxy has made its rules, it waits 30 s for its first connection.
+retry timeout 0.3 bash -c ': </dev/tcp/10.96.0.1/443'
 mv /etc/cni/net.d/{new,10-flannel.conflist}
 
 retry node_has '.status.conditions[] | select(.type == "Ready").status == "True"'
-retry timeout 2 bash -c ': </dev/tcp/10.96.0.10/53'
+retry timeout 0.5 bash -c ': </dev/tcp/10.96.0.10/53'
 echo "kubeadm: ready after $SECONDS s"

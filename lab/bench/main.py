@@ -6,13 +6,13 @@ import multiprocessing
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 from lab import lifecycle, state
-from lab.bench import boot, floor, heat_load, idle, large
+from lab.bench import boot, heat_load, idle, large
 from lab.options import Options
 from lab.processes import LabError, say
 
@@ -51,7 +51,8 @@ class Figure:
 
 
 def spread(values: Sequence[float], unit: str = "s") -> str:
-    return f"{median(values):.1f} {unit} ({min(values):.1f} to {max(values):.1f})"
+    extremes = f" ({min(values):.1f} to {max(values):.1f})" if len(values) > 1 else ""
+    return f"{median(values):.1f} {unit}{extremes}"
 
 
 def ratio(key: str, ours: Sequence[float], theirs: Sequence[float]) -> Figure:
@@ -80,25 +81,22 @@ def against_in_tree(runs: int, workers: int = 50, prefix: str = "") -> Iterator[
     yield ratio(f"{prefix}heat_cpu_ratio", *([c.cpu_seconds for c in each] for each in both))
 
 
-def slow_boots(runs: int) -> Iterator[Figure]:
-    both = _in_turn(runs, 80, "slow")
+def slow_boots(_runs: int) -> Iterator[Figure]:
+    both = _in_turn(1, 80, "slow")
     yield ratio("slow_boot_ratio", *([c.wall_seconds for c in each] for each in both))
 
 
 def growth(runs: int) -> Iterator[Figure]:
     heat_load.ours(1)
-    creates, resizes, floors = {}, {}, {}
+    creates, resizes = {}, {}
     for size in (15, 150):
         costs = [heat_load.create_and_add_one(size) for _ in range(runs)]
         creates[size] = [logged(f"{size} workers", each) for each, _ in costs]
         resizes[size] = [logged("one more", each).cpu_seconds for _, each in costs]
-        floors[size] = [floor.add_one(size) for _ in range(runs)]
     yield ratio("growth_10x", *([c.cpu_seconds for c in creates[size]] for size in (150, 15)))
     few, many = creates[15][0].resources, creates[150][0].resources
     yield Figure("resources_per_worker", (many - few) / 135, f"{few} for 15, {many} for 150")
-    figure = ratio("resize_growth_10x", resizes[150], resizes[15])
-    least = f"empty resources alone take {spread(floors[150])} and {spread(floors[15])}"
-    yield replace(figure, basis=f"{figure.basis}; {least}")
+    yield ratio("resize_growth_10x", resizes[150], resizes[15])
 
 
 def largest(_runs: int) -> Iterator[Figure]:
