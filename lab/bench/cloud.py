@@ -132,7 +132,7 @@ class Cluster:
 @contextmanager
 def cluster(image: str, workers: int, **more: object) -> Iterator[Cluster]:
     fields = {"name": "bench", "cluster_template_id": template(image), "node_count": workers}
-    made = Cluster(session().post(CLUSTERS, json=fields | more).json()["uuid"])
+    made = Cluster(session().post(CLUSTERS, json=fields | more, headers=LATEST).json()["uuid"])
     yield made
     made.delete()
 

@@ -63,6 +63,7 @@ def life_cycle(largest: int, other: OtherTenant) -> dict[str, str]:
         say(f"  {name}: {costs[name]}")
 
     with cloud.cluster("slow", 0, labels=cloud.WIDE) as cluster:
+        cluster.wait()
         cluster.settle(0)
         with step("create"):
             for name, count in sizes.items():
