@@ -14,7 +14,7 @@ from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import Heat, StackState
 from k8s_containerized_driver.clients.nova import ServerState
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.rendering.stacks import master_list, member_list
+from k8s_containerized_driver.rendering.stacks import master_list, member_list, shards
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.arrivals import Arrivals
 from k8s_containerized_driver.spec.cluster import DEFAULT_TIMEOUT_MINUTES
@@ -38,26 +38,26 @@ class Workers:
 
 def workers(heat: Heat, cloud: Cloud, stack: StackState) -> Workers:
     files = heat.files(stack)
-    parsed = member_list.parse(files[member_list.FILE])
-    listed = {
-        m.index: Build(str(m.properties["image"]), str(m.properties["flavor"])) for m in parsed
-    }
+    parsed = member_list.parse(files)
+    listed = {each.index: each.build for each in parsed}
     zones = {each.index: str(each.zone) for each in parsed if each.zone}
     made = {each.name: each.physical_id for each in heat.resources(stack)}
-    nested_id = made.get("kube_minions")
-    nested = heat.get(nested_id) if nested_id else None
-    if nested_id and not nested:
-        raise DriverError(f"Heat does not show the stack {nested_id}, which holds the workers.")
-    resources = heat.resources(nested) if nested else []
-    statuses = {int(r.name): r.status for r in resources if member_list.is_member(r.name)}
-    outputs = heat.outputs(nested.id) if nested else {}
-    described = {node.index: node for node in nodes.from_output(outputs.get("members"))}
-    # In place of a server that it has not made yet, Heat may give some other reference.
-    references = (outputs.get("refs_map") or {}).items()
+    statuses: dict[int, str] = {}
+    described: dict[int, nodes.Node] = {}
+    references: dict[str, str | None] = {}
+    for nested_id in (each for name, each in made.items() if each and shards.is_shard(name)):
+        if not (nested := heat.get(nested_id)):
+            raise DriverError(f"Heat does not show the stack {nested_id}, which holds workers.")
+        resources, outputs = heat.resources(nested), heat.outputs(nested.id)
+        own_statuses = {int(r.name): r.status for r in resources if member_list.is_member(r.name)}
+        statuses |= own_statuses
+        described |= {node.index: node for node in nodes.from_output(outputs.get("members"))}
+        # The first shard also lists the servers of others, and that list may be out of date.
+        known = (outputs.get("refs_map") or {}).items()
+        references |= {i: each for i, each in known if int(i) in own_statuses}
     own = listed.keys() | statuses.keys()
-    servers = {
-        int(i): each for i, each in references if int(i) in own and UUID.fullmatch(each or "")
-    }
+    # In place of a server that it has not made yet, Heat may give some other reference.
+    servers = {int(i): each for i, each in references.items() if each and UUID.fullmatch(each)}
     states = cloud.nova.server_states(servers.values(), names.first_stack(stack.name))
     arrivals = reports.read(heat, stack, files)
 

@@ -10,7 +10,7 @@ from k8s_containerized_driver.clients import reasons, reports
 from k8s_containerized_driver.clients.cloud import Cloud
 from k8s_containerized_driver.clients.heat import Heat, Resource, StackState
 from k8s_containerized_driver.errors import DriverError
-from k8s_containerized_driver.rendering.stacks import jobs, joining, member_list
+from k8s_containerized_driver.rendering.stacks import jobs, joining, member_list, shards
 from k8s_containerized_driver.spec import names
 
 # A stack that times out cancels those nested in it.
@@ -91,7 +91,7 @@ def _is_timeout(heat_reason: str) -> bool:
 def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Resource]]:
     """Yield each unfinished resource, with its node's name if the resource is a node."""
     for resource in _not_complete(heat, stack):
-        if resource.name == "kube_minions" and resource.physical_id:
+        if shards.is_shard(resource.name) and resource.physical_id:
             nested = heat.get(resource.physical_id)
             parts = _not_complete(heat, nested) if nested else []
             if members := [each for each in parts if member_list.is_member(each.name)]:
@@ -103,7 +103,7 @@ def _unfinished(heat: Heat, stack: StackState) -> Iterator[tuple[str | None, Res
 def _not_complete(heat: Heat, stack: StackState) -> list[Resource]:
     found = (each for each in heat.resources(stack) if not each.status.endswith("COMPLETE"))
     # The workers come last, since a master's failure is the cause of theirs.
-    return sorted(found, key=lambda r: (_is_join(r), r.name == "kube_minions", len(r.name), r.name))
+    return sorted(found, key=lambda r: (_is_join(r), shards.is_shard(r.name), len(r.name), r.name))
 
 
 def _sentence(node: str | None, heat_reason: str) -> str:

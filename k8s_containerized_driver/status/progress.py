@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from k8s_containerized_driver.clients import reports
 from k8s_containerized_driver.clients.heat import Heat, StackState
-from k8s_containerized_driver.rendering.stacks import jobs, joining
+from k8s_containerized_driver.rendering.stacks import jobs, joining, shards
 from k8s_containerized_driver.rendering.stacks.rollout import JOB_PREFIX
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.status import failures
@@ -53,7 +53,7 @@ def of_create(heat: Heat, stack: StackState, workers: int) -> str:
     handle = next((name for name in own if joining.CONFIRMATIONS in name), None)
     indexes = reports.waiting_in(heat.signals(stack, handle)) if handle else None
     ready += 0 if indexes is None else workers - len(indexes)
-    if "kube_minions" in own:
+    if any(map(shards.is_shard, own)):
         booting = range(workers) if indexes is None else indexes
         awaited += [names.worker(stack.name, index) for index in booting]
     others = (name for name, status in own.items() if status == BUSY and name != stack.name)

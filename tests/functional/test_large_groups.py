@@ -35,7 +35,7 @@ class LargeGroups(h.LabTest):
     def test_1_a_full_stack_is_left_alone_and_the_autoscaler_still_finds_every_server(self):
         shown = self.cluster.resize(3)
         self.assertEqual("CREATE_COMPLETE", h.heat(f"stacks/{self.main}")["stack"]["stack_status"])
-        self.assertEqual({"start", "2"}, set(h.resources(self.minions())))
+        self.assertEqual({"gate", "2"}, set(h.resources(self.minions())))
         self.assertEqual(self.by_index(), h.outputs(self.minions())["refs_map"])
         workers = self.cluster.servers("-node-").values()
         self.assertEqual(list(map(h.address, workers)), shown["node_addresses"])

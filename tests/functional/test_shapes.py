@@ -51,7 +51,7 @@ class Shapes(h.LabTest):
         )
         members = h.resources(minions)
         # In any other state it would be counted as a node.
-        self.assertEqual("CHECK_COMPLETE", members["start"]["resource_status"])
+        self.assertEqual("CHECK_COMPLETE", members["gate"]["resource_status"])
         self.assertEqual("OS::Nova::Server", members["0"]["resource_type"])
 
     def test_the_clusters_floating_ip_flag_wins_and_the_zone_applies(self):

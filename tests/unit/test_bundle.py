@@ -67,7 +67,7 @@ class Growth(base.BaseTestCase):
     def setUp(self):
         super().setUp()
         self.files = dict(samples.stack().files)
-        self.members = member_list.parse(self.files[member_list.FILE])
+        self.members = member_list.parse(self.files)
 
     def grow(self, labels=None, **changes):
         index = len(self.members)

@@ -21,7 +21,7 @@ class Workers(CloudTest):
         self.heat.files.return_value = {member_list.FILE: samples.stack().files[member_list.FILE]}
         self.heat.resources.side_effect = lambda stack: [
             Resource(name, "", "id", "CREATE_COMPLETE", "")
-            for name in (["kube_minions"] if stack is self.stack else ["start", "0", "1"])
+            for name in (["kube_minions"] if stack is self.stack else ["gate", "0", "1"])
         ]
         self.heat.outputs.return_value = {"refs_map": {"0": SERVER, "1": "arn:openstack:heat"}}
 

@@ -29,7 +29,7 @@ class PlainServers(base.BaseTestCase):
         """Put a worker's user data together as Heat does, and return its node.json."""
         zone = {"availability_zone": "east"}
         files = samples.stack(zone, network=PRIVATE, definition=definition).files
-        _, member = member_list.parse(files[member_list.FILE])
+        _, member = member_list.parse(files)
         self.assertEqual(plain_server.TYPE, member.template)
         start, _, end = member.properties["user_data"]["list_join"][1]
         opening = json.dumps({"MASTER_0": "10.0.0.5"})

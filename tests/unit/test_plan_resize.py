@@ -126,7 +126,7 @@ class InHeat(base.BaseTestCase):
             {name: each for name, each in before.items() if not name.startswith("job_r0_")},
             {name: each for name, each in after.items() if not name.startswith("job_r2_")},
         )
-        listed = (member_list.parse(each.files[member_list.FILE]) for each in (self.stack, second))
+        listed = (member_list.parse(each.files) for each in (self.stack, second))
         self.assertEqual(next(listed)[:2], next(listed))
 
     def test_an_update_needs_the_revision_before_it_and_claims_its_own(self):

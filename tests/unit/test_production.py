@@ -208,9 +208,7 @@ class Zones(base.BaseTestCase):
     GIVEN = {"availability_zones": "a,b,c"}  # noqa: RUF012
 
     def zones(self, stack):
-        return "".join(
-            m.properties["zone"] for m in member_list.parse(stack.files[member_list.FILE])
-        )
+        return "".join(m.properties["zone"] for m in member_list.parse(stack.files))
 
     def test_masters_and_workers_are_spread(self):
         stack = planning.created(self.GIVEN, masters=3, workers=4)

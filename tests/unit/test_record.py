@@ -165,8 +165,8 @@ class FormatOne(base.BaseTestCase):
                 self.assertEqual(
                     {"depends_on": []} | resource, {"depends_on": []} | template["resources"][name]
                 )
-            kept = member_list.parse(old["files"][member_list.FILE])
-            self.assertEqual(kept, member_list.parse(update.files[member_list.FILE])[:1])
+            kept = member_list.parse(old["files"])
+            self.assertEqual(kept, member_list.parse(update.files)[:1])
             self.assertEqual({member_list.FILE}, update.files.keys() & old["files"].keys())
             inherited = template["parameters"].keys() - update.parameters.keys()
             self.assertLessEqual(inherited, old["parameters"].keys() - {"shape", "group_state"})

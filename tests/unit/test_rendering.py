@@ -68,8 +68,8 @@ class Templates(base.BaseTestCase):
                 workers=lanes + 2, network=samples.network(floating_ips=floating_ips)
             )
             members = load(stack.files[member_list.FILE])["resources"]
-            waits = [member["depends_on"] for name, member in members.items() if name != "start"]
-            self.assertEqual(["start"] * lanes + ["0", "1"], waits)
+            waits = [member["depends_on"] for name, member in members.items() if name != "gate"]
+            self.assertEqual(["gate"] * lanes + ["0", "1"], waits)
 
     def test_heat_has_one_resource_to_begin_with_in_each_stack(self):
         def needs_another(resource):
@@ -87,7 +87,7 @@ class Templates(base.BaseTestCase):
     def test_no_workers_is_an_empty_list(self):
         template = load(samples.stack(workers=0).files[member_list.FILE])
         self.assertEqual(
-            (["start"], {}), (list(template["resources"]), template["outputs"]["refs_map"]["value"])
+            (["gate"], {}), (list(template["resources"]), template["outputs"]["refs_map"]["value"])
         )
 
     def test_the_largest_group_fits_heats_limits(self):
@@ -99,7 +99,7 @@ class Templates(base.BaseTestCase):
             workers=cluster.MAX_GROUP_SIZE,
             network=samples.network(floating_ips=False),
         )
-        self.assertLess(len(stack.files[member_list.FILE]), HEAT_TEMPLATE_LIMIT)
+        self.assertLess(max(map(len, stack.files.values())), HEAT_TEMPLATE_LIMIT)
         self.assertLess(
             len(json.dumps([stack.template, stack.files, stack.parameters])), HEAT_REQUEST_LIMIT
         )
@@ -119,8 +119,8 @@ class Templates(base.BaseTestCase):
 
         volumes = {"boot_volume_size": "20", "etcd_volume_size": "5"}
         for masters, most, labels, options in (
-            (1, 234, {}, {}),
-            (7, 164, volumes, {"load_balancer": True}),
+            (1, 233, {}, {}),
+            (7, 163, volumes, {"load_balancer": True}),
         ):
             none, one = (
                 resources(stack.template, stack.files)
@@ -162,8 +162,8 @@ class Templates(base.BaseTestCase):
             samples.authorities(),
             samples.NOW,
         )
-        member = load(stack.files[member_list.FILE])["resources"]["0"]["properties"]
-        self.assertEqual((text, text), (member["image"], member["flavor"]))
+        (member,) = member_list.parse(stack.files)
+        self.assertEqual((text, text), (member.build.image, member.build.flavor))
 
 
 class Secrets(base.BaseTestCase):

@@ -46,7 +46,7 @@ def render(
         **masters.files(master_list.TEMPLATE, "kubemaster"),
         **workers.files,
         **registries.logins_to_store(spec),
-        member_list.FILE: member_list.render(workers.members),
+        **member_list.render(workers.members),
     }
     return Stack(
         name=spec.prefix,

@@ -10,7 +10,7 @@ from typing import Any
 from k8s_containerized_driver.rendering import assets
 from k8s_containerized_driver.rendering.node.credentials import Authorities
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
-from k8s_containerized_driver.rendering.stacks import member_list
+from k8s_containerized_driver.rendering.stacks import member_list, shards
 from k8s_containerized_driver.rendering.stacks.stack import Stack
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 from k8s_containerized_driver.spec.plan import Servers
@@ -42,7 +42,7 @@ def new(
         name=name,
         timeout_minutes=spec.timeout_minutes,
         template=assets.render("nodegroup.yaml.j2", is_first=is_first),
-        files={**added.files, member_list.FILE: member_list.render(added.members, servers.others)},
+        files={**added.files, **member_list.render(added.members, servers.others)},
         parameters={"placement": placement, **policy},
     )
 
@@ -58,7 +58,7 @@ def changed(
     files: Mapping[str, str],
 ) -> Stack:
     """Return the update. It copies the template and the kept members, so no server is rebuilt."""
-    listed = member_list.parse(files[member_list.FILE])
+    listed = member_list.parse(files)
     members = [each for each in listed if each.index in servers.kept]
     new_files: Mapping[str, str] = {}
     if servers.new:
@@ -75,9 +75,10 @@ def changed(
             servers.others,
         )
         members, new_files = [*members, *added.members], added.files
+    least = len(shards.numbers_in(files))
     return Stack(
         name=spec.worker_prefix,
         timeout_minutes=spec.timeout_minutes,
         template=json.dumps(template),
-        files={**new_files, member_list.FILE: member_list.render(members, servers.others)},
+        files={**new_files, **member_list.render(members, servers.others, least)},
     )

@@ -1,4 +1,4 @@
-"""The template kube_minions, which lists a group's workers with their original properties."""
+"""The templates that list a stack's workers with their original properties, one for each shard."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node import credentials, roles
 from k8s_containerized_driver.rendering.node.definitions import TemplateDefinition
-from k8s_containerized_driver.rendering.stacks import plain_server, zones
+from k8s_containerized_driver.rendering.stacks import gate, plain_server, shards, zones
 from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
 from k8s_containerized_driver.spec import membership, names
-from k8s_containerized_driver.spec.cluster import USE_GROUPS, ClusterSpec
+from k8s_containerized_driver.spec.cluster import MAX_GROUP_SIZE, USE_GROUPS, ClusterSpec
 
-FILE = "kube_minions.yaml"
+FILE = shards.file(0)
 TEMPLATE = "kubeminion.yaml.j2"
 # How many servers Nova builds at once. A plain server holds one of a Heat worker's 64 threads until
 # it is ACTIVE, and a nested one holds two. Three groups together thus leave threads for others.
@@ -37,10 +37,15 @@ class Member:
     # The name of a nested template, or the type of a plain server.
     template: str
     properties: Mapping[str, object]
+    shard: int = 0
 
     @property
     def is_nested(self) -> bool:
         return self.template != plain_server.TYPE
+
+    @property
+    def build(self) -> membership.Build:
+        return membership.Build(*(gate.value_of(self.properties[k]) for k in ("image", "flavor")))
 
     @property
     def zone(self) -> object:
@@ -105,17 +110,20 @@ def new_members(
     staying = {each.index: {"zone": each.zone} for each in existing if each.index in kept}
     staying |= {each.index: {"zone": each.zone} for each in others}
     zone, members, files = zones.for_new_nodes(spec, spec.workers, staying), [], shared_files(stem)
+    shard = shards.for_new_workers(each.shard for each in existing if each.index in kept)
     for position, (index, own) in enumerate(zip(indexes, _unused("worker", in_use))):
         name = names.worker(spec.worker_prefix, index)
         given = template.properties(name, spec.workers, position) | next(zone) | {"handle": handle}
         if is_plain:
             files[own] = plain_server.own_file(template, given, secrets_of(name))
             properties = plain_server.properties(template, given, stem, own)
-            members.append(Member(index, plain_server.TYPE, properties))
+            members.append(Member(index, plain_server.TYPE, properties, next(shard)))
         else:
             files[own] = secrets_of(name)
             given |= {"credentials": {"get_file": own}, "stack": {"get_param": ["shared", "stack"]}}
-            members.append(Member(index, f"{stem}.yaml", given))
+            # Without an image, Heat looks nothing up for a nested stack.
+            given["image"] = gate.behind(given["image"])
+            members.append(Member(index, f"{stem}.yaml", given, next(shard)))
     return NewMembers(tuple(members), files, example)
 
 
@@ -143,6 +151,7 @@ def _check_room(
     nested = 3 + extras + len(spec.labels.extra_networks)
     per_worker = 1 if plain_server.is_enough(spec) else nested
     free = limit - OTHER_RESOURCES - RESOURCES_PER_MASTER * spec.masters.count
+    free -= shards.RESOURCES * (min(free // per_worker, MAX_GROUP_SIZE) // shards.SIZE)
     # A worker of the first release also has a wait condition and its handle.
     used = sum(
         nested + 2 * ("timeout" in each.properties) if each.is_nested else 1 for each in existing
@@ -167,20 +176,36 @@ def is_member(resource_name: str) -> bool:
     return resource_name.isdecimal()
 
 
-def render(members: Sequence[Member], others: Collection[membership.Member] = ()) -> str:
+def render(
+    members: Sequence[Member], others: Collection[membership.Member] = (), least: int = 1
+) -> dict[str, str]:
+    """Return the files of at least so many shards. `others` are in the group's other stacks."""
+    count = max([least, *(each.shard + 1 for each in members)])
     lanes = NESTED_LANES if any(each.is_nested for each in members) else LANES
     elsewhere = {each.index: each.server for each in others if each.server}
-    return assets.render("kube_minions.yaml.j2", members=members, lanes=lanes, elsewhere=elsewhere)
+    return {
+        shards.file(number): assets.render(
+            "kube_minions.yaml.j2",
+            members=[each for each in members if each.shard == number],
+            lanes=lanes,
+            elsewhere={} if number else elsewhere,
+            has_others=count > 1 and not number,
+            gate=gate,
+        )
+        for number in range(count)
+    }
 
 
-def parse(text: str) -> list[Member]:
-    """Return the members in a template that this driver or an earlier one rendered."""
+def parse(files: Mapping[str, str]) -> list[Member]:
+    """Return the members in the files of a stack that this driver or an earlier one rendered."""
     return [
         Member(
             int(index),
             resource["type"],
             {key: value for key, value in resource["properties"].items() if key != "placement"},
+            number,
         )
-        for index, resource in yaml.safe_load(text)["resources"].items()
+        for number in shards.numbers_in(files)
+        for index, resource in yaml.safe_load(files[shards.file(number)])["resources"].items()
         if is_member(index)
     ]

@@ -12,6 +12,7 @@ from typing import Any
 
 from k8s_containerized_driver.rendering.node import definitions
 from k8s_containerized_driver.rendering.node.definitions import Seed
+from k8s_containerized_driver.rendering.stacks import gate
 from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
@@ -33,7 +34,7 @@ def is_enough(spec: ClusterSpec) -> bool:
 
 
 def shared(addresses: object) -> dict[str, object]:
-    """Return the parameter `shared` of kube_minions, as functions of the parent stack."""
+    """Return the parameter `shared` of a shard, as functions of the parent stack."""
     stack = {"list_join": ["/", [{"get_param": "OS::stack_name"}, {"get_param": "OS::stack_id"}]]}
     values = {"map_merge": [addresses, {"STACK": stack}]}
     openings = {each.name: each.opening(values) for each in definitions.DEFINITIONS.values()}
@@ -64,8 +65,11 @@ def properties(
         {"get_param": ["shared", node.definition.name]},
         {"get_file": own_file_name},
     ]
-    found = {name: given[name] for name in ("name", "image", "flavor")} | {
-        "networks": [{"subnet": {"get_param": ["placement", "subnet"]}}],
+    found: dict[str, object] = {
+        "name": given["name"],
+        "image": gate.behind(given["image"]),
+        "flavor": gate.behind(given["flavor"]),
+        "networks": [{"subnet": gate.behind({"get_param": ["placement", "subnet"]})}],
         "security_groups": groups,
         "user_data_format": "SOFTWARE_CONFIG",
         "software_config_transport": "POLL_SERVER_HEAT",

@@ -25,6 +25,7 @@ from k8s_containerized_driver.rendering.stacks import (
     node_template,
     plain_server,
     ringing,
+    shards,
 )
 from k8s_containerized_driver.rendering.stacks.stack import REVISION, TEMPLATE_VERSION, Stack
 from k8s_containerized_driver.spec import arrivals
@@ -92,6 +93,7 @@ def render(plan: Plan, inputs: Inputs) -> Stack:
     template["parameters"] = _declared(template["parameters"], stored, inputs.existing, revision)
     expected = _arrivals(plan, inputs, prefix)
     _add_stages(template, plan, inputs, prefix, expected)
+    shards.add_to(template, stack.files)
     files = {**stack.files, **_bundles(plan, inputs, bool(expected.confirmations_handle))}
     if prefix:
         files[arrivals.FILE] = expected.to_json()
@@ -163,9 +165,9 @@ def _add_stages(
     template: dict[str, Any], plan: Plan, inputs: Inputs, prefix: str, expected: Arrivals
 ) -> None:
     resources = {n: each for n, each in template["resources"].items() if not _is_job(n)}
-    if group := resources.get("kube_minions"):
-        own = [name for name in group.get("depends_on", []) if not _is_job(name)]
-        resources["kube_minions"] = {**group, "depends_on": own}
+    for name in filter(shards.is_shard, resources):
+        own = [each for each in resources[name].get("depends_on", []) if not _is_job(each)]
+        resources[name] = {**resources[name], "depends_on": own}
     bundles: dict[str, jobs.Bundle] = {}
 
     def bundle_of(role: str) -> jobs.Bundle:
@@ -178,7 +180,7 @@ def _add_stages(
         gates = []
         if stage.servers:
             _prepare_workers(resources, after)
-            gates.append("kube_minions")
+            gates.append(shards.FIRST)
         if stage.servers and expected.awaited:
             masters, ca = _masters(plan, inputs), inputs.authorities.kubernetes.certificate
             resources |= joining.resources(
@@ -201,7 +203,7 @@ def _add_stages(
 
 
 def _prepare_workers(resources: dict[str, Any], after: list[str]) -> None:
-    group = resources["kube_minions"]
+    group = resources[shards.FIRST]
     own = {"get_attr": ["addresses", "value"]}
     addresses = own if "addresses" in resources else {"get_param": ["placement", "values"]}
     group["depends_on"] += after
