@@ -56,10 +56,12 @@ awaits_pod_network() {
 
 proxy_is_healthy() { curl --silent --show-error --fail --noproxy '*' --max-time 5 http://127.0.0.1:10256/livez; }
 
-local_api_is_ready() {
-    must_not_crash kube-apiserver
-    API=$(setting local_api) kube GET /readyz
-}
+if is_master; then
+    local_api_is_ready() {
+        must_not_crash kube-apiserver
+        API=$(setting local_api) kube GET /readyz
+    }
+fi
 
 # Prints the likely cause of a wait's timeout. Every service depends on the API, so it is checked first.
 root_cause() {

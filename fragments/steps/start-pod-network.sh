@@ -10,7 +10,7 @@ routes_services() {
     must_not_crash kube-proxy
     # shellcheck disable=SC2016
     kube GET /api/v1/namespaces/default/services/kubernetes | jq --raw-output .spec.clusterIP |
-        xargs timeout 1 bash -c ': </dev/tcp/$0/443'
+        xargs --no-run-if-empty timeout 1 bash -c ': </dev/tcp/$0/443'
 }
 
 # kube-router rewrites the whole filter table when it starts. If that drops kube-proxy's new chains,

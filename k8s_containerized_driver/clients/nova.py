@@ -91,6 +91,10 @@ class Nova:
             self._flavors[name_or_id] = Flavor(found.vcpus, found.ram, found.name)
         return self._flavors[name_or_id]
 
+    def has_flavor(self, name_or_id: str) -> bool:
+        with calling(SERVICE):
+            return self._sdk.compute.find_flavor(name_or_id) is not None
+
     def zones(self) -> dict[str, bool]:
         """Return whether each zone has a host that is enabled, by its name."""
         with calling(SERVICE):

@@ -181,7 +181,8 @@ def plan(
 
     record = record.with_groups(new)
     spec = record.as_spec(new, site)
-    servers = Servers(added, sorted(each.index for each in kept), [each.index for each in removed])
+    indexes = sorted(each.index for each in kept), [each.index for each in removed]
+    servers = Servers(added, *indexes, for_autoscaler=seen.is_from_autoscaler)
     settings = {
         "group": group_jobs.settings(record, new, [*servers.kept, *added], removed),
         # A replacement never breaks a disruption budget, unless the user names the node.

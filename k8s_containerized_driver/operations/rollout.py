@@ -113,7 +113,7 @@ def check_masters(
     """Refuse a resize to the masters of `spec` now, if the cloud would refuse a later plan."""
     heat, main = operation.heat, running.main_stack(stacks)
     workers = inventory.workers(heat, operation.cloud, main)
-    _check_images(operation, main, heat.template(main), spec.master_indexes, workers.builds)
+    check_builds(operation, main, heat.template(main), spec.master_indexes, workers.builds)
     if max(spec.master_indexes) >= stacks.record.masters.next_index:
         # The masters that leave give their quota back first.
         servers = sum(not (each.lost and each.down) for each in existing)
@@ -134,7 +134,7 @@ def check_workers(operation: Operation, plan: Plan, stacks: Stacks, workers: Wor
 def _check_update(
     operation: Operation, plan: Plan, servers: Servers, stacks: Stacks, workers: Workers | None
 ) -> dict[str, Any]:
-    """Refuse a change that the cluster's state or an image prevents. Return the template."""
+    """Refuse a change that the cluster, an image or a flavor prevents. Return the template."""
     current, main = stacks.by_name.get(plan.stack_name), stacks.main
     if main and (servers.new or not current or current is main):
         running.refuse_if_masters_are_resizing(stacks)
@@ -144,7 +144,7 @@ def _check_update(
         return {}
     template = operation.heat.template(current)
     kept = {index: workers.builds[index] for index in servers.kept}
-    _check_images(operation, current, template, plan.spec.master_indexes, kept)
+    check_builds(operation, current, template, plan.spec.master_indexes, kept)
     return template
 
 
@@ -212,25 +212,30 @@ def _fit_masters(
     return quotas.fit_masters(cloud, spec, new, made["server_group_masters"])
 
 
-def _check_images(
+def check_builds(
     operation: Operation,
     stack: StackState,
     template: Mapping[str, Any],
     masters: Sequence[int],
     workers: Mapping[int, Build],
 ) -> None:
-    """Refuse the update if a server's image is not active. Heat looks up each one again."""
-    node_by_image = {each.image: names.worker(stack.name, i) for i, each in workers.items()}
+    """Refuse the update if a server's image or flavor is gone. Heat looks up each one again."""
+    cloud = operation.cloud
+    node_by_build = {each: names.worker(stack.name, i) for i, each in workers.items()}
     for index, each in master_list.builds(template).items():
         if index in masters:
-            node_by_image[each.image] = names.master(stack.name, index)
-    for image, node in node_by_image.items():
-        if not operation.cloud.glance.is_active(image):
-            raise Refused(
-                f"The image {image}, which {node} was made from, is deleted or deactivated, and "
-                "Heat cannot update a stack without it. Restore it, remove the workers that "
-                "use it, or add a node group."
-            )
+            node_by_build[each] = names.master(stack.name, index)
+    for build, node in node_by_build.items():
+        if not cloud.glance.is_active(build.image):
+            gone = f"The image {build.image}, which {node} was made from, is deleted or deactivated"
+        elif not cloud.nova.has_flavor(build.flavor):
+            gone = f"The flavor {build.flavor}, which {node} was made with, is deleted"
+        else:
+            continue
+        raise Refused(
+            f"{gone}, and Heat cannot update a stack without it. Restore it, remove the workers "
+            "that use it, or add a node group."
+        )
 
 
 def _fit_servers(

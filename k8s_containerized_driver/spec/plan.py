@@ -71,6 +71,8 @@ class Servers:
     with_masters: bool = False
     # The workers that the group keeps in its other stacks.
     others: Sequence[Member] = ()
+    # The autoscaler sees how a new worker fares only if it is in the stack's first shard.
+    for_autoscaler: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ from unittest import mock
 
 from k8s_containerized_driver.clients import inventory
 from k8s_containerized_driver.clients.heat import Resource
-from k8s_containerized_driver.errors import DriverError
+from k8s_containerized_driver.errors import DriverError, Refused
+from k8s_containerized_driver.operations import rollout
 from k8s_containerized_driver.rendering.stacks import member_list
+from k8s_containerized_driver.spec.membership import Build
 from tests.unit import samples
 from tests.unit.fake_cloud import CloudTest
 
@@ -37,3 +39,19 @@ class Workers(CloudTest):
         self.answers["GET /compute/v2.1/servers/detail"] = {"servers": []}
         self.heat.get.return_value = None
         self.assertRaises(DriverError, self.lost)
+
+
+class Builds(CloudTest):
+    def test_an_update_is_refused_if_a_kept_workers_flavor_is_gone(self):
+        operation, stack = mock.Mock(), mock.Mock()
+        stack.name, operation.cloud.nova = "c", self.cloud.nova
+        check = (
+            rollout.check_builds,
+            operation,
+            stack,
+            {"resources": {}},
+            [],
+            {3: Build("i", "f")},
+        )
+        self.answers["GET /compute/v2.1/flavors/detail"] = {"flavors": []}
+        self.assertIn("The flavor f, which c-node-3 was", str(self.assertRaises(Refused, *check)))

@@ -51,3 +51,12 @@ class Shards(base.BaseTestCase):
             function = each["str_replace"]
             self.assertEqual({"get_resource": "gate"}, function["template"])
             self.assertEqual("", function["params"]["gate"])
+
+    def test_the_autoscalers_workers_are_all_in_the_shard_that_it_reads(self):
+        settings = self.settings | {"workers": 20}
+        before = planning.created(**settings)
+        for is_its_own, expected in ((True, {0}), (False, {0, 1})):
+            record = planning.record(**settings)
+            plan = planning.resize_plan(record, Change(70), is_from_autoscaler=is_its_own)
+            after = planning.rendered(plan, before)
+            self.assertEqual(expected, set(self.shard_by_index(after).values()))

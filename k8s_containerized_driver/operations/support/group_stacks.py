@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 
 from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.membership import Member
-from k8s_containerized_driver.spec.plan import Plan, Servers, Stage
+from k8s_containerized_driver.spec.plan import Plan, Stage
 from k8s_containerized_driver.spec.record import GroupRecord, Record
 
 
@@ -41,7 +41,8 @@ def split(
     kept = [each for each in workers if each.index in servers.kept]
 
     def part(position: int, stack: str) -> Plan:
-        own = Servers(
+        own = dataclasses.replace(
+            servers,
             new=servers.new if stack == whole.stack_name else range(0),
             kept=[each.index for each in kept if each.stack == stack],
             removed=[m.index for m in workers if m.stack == stack and m.index in servers.removed],

@@ -1,8 +1,7 @@
 """Hides a worker's image, flavor and subnet from Heat's validation of the list of workers.
 
 Heat validates a whole stack within one RPC call, which times out after 60 seconds. It would look
-these values up again for each worker. The driver has already checked them, and Heat checks them
-again when it makes each server.
+these values up again for each worker. Heat still checks them when it makes each server.
 """
 
 from __future__ import annotations

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from k8s_containerized_driver.rendering import assets
@@ -27,15 +28,7 @@ def new(
     placement: Mapping[str, object],
 ) -> Stack:
     """A group's first stack makes the server group, and `placement` gives it to a later one."""
-    added = member_list.new_members(
-        spec,
-        definition,
-        authorities.kubernetes,
-        servers.new,
-        now,
-        handle=handle,
-        others=servers.others,
-    )
+    added = _added(spec, definition, authorities, now, handle, servers, [], {})
     is_first = name == spec.worker_prefix
     policy = {"affinity_policy": spec.site.affinity_policy} if is_first else {}
     return Stack(
@@ -62,18 +55,7 @@ def changed(
     members = [each for each in listed if each.index in servers.kept]
     new_files: Mapping[str, str] = {}
     if servers.new:
-        added = member_list.new_members(
-            spec,
-            definition,
-            authorities.kubernetes,
-            servers.new,
-            now,
-            listed,
-            files,
-            servers.kept,
-            handle,
-            servers.others,
-        )
+        added = _added(spec, definition, authorities, now, handle, servers, listed, files)
         members, new_files = [*members, *added.members], added.files
     least = len(shards.numbers_in(files))
     return Stack(
@@ -82,3 +64,20 @@ def changed(
         template=json.dumps(template),
         files={**new_files, **member_list.render(members, servers.others, least)},
     )
+
+
+def _added(
+    spec: ClusterSpec,
+    definition: TemplateDefinition,
+    authorities: Authorities,
+    now: datetime.datetime,
+    handle: str,
+    servers: Servers,
+    listed: list[member_list.Member],
+    files: Mapping[str, str],
+) -> member_list.NewMembers:
+    node = (spec, definition, authorities.kubernetes, servers.new, now)
+    added = member_list.new_members(*node, listed, files, servers.kept, handle, servers.others)
+    if servers.for_autoscaler:
+        return replace(added, members=tuple(replace(each, shard=0) for each in added.members))
+    return added

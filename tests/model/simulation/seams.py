@@ -145,6 +145,7 @@ def _cloud_properties(world):
             server_states=server_states,
             ssh_keys=always(()),
             flavor=always(Flavor(2, 2048)),
+            has_flavor=always(True),
             quotas=always({}),
         ),
         "neutron": client(
