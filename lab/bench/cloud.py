@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lab import accounts, databases, layout, services, state
+from lab import accounts, catalog, databases, layout, services, state
 from lab.processes import LabError, wait_for
 
 CLUSTERS = f"{layout.MAGNUM}/v1/clusters"
@@ -48,6 +48,12 @@ def heat_cpu_seconds() -> float:
     )
     user, system = stat.read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def lift_server_group_quota() -> None:
+    """The in-tree driver puts all workers in one server group, and Nova's default allows ten."""
+    url = f"{catalog.api('nova')}/os-quota-sets/{session().get_project_id()}"
+    session(accounts.ADMIN).put(url, json={"quota_set": {"server_group_members": -1}})
 
 
 @functools.cache

@@ -7,12 +7,11 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from statistics import median
 
 from lab import lifecycle, state
-from lab.bench import boot, heat_load, idle, large
+from lab.bench import boot, cloud, heat_load, idle, large
 from lab.options import Options
 from lab.processes import LabError, say
 
@@ -81,6 +80,11 @@ def against_in_tree(runs: int, workers: int = 50, prefix: str = "") -> Iterator[
     yield ratio(f"{prefix}heat_cpu_ratio", *([c.cpu_seconds for c in each] for each in both))
 
 
+def on_real_services(runs: int) -> Iterator[Figure]:
+    cloud.lift_server_group_quota()
+    return against_in_tree(runs, 20, "real_")
+
+
 def slow_boots(_runs: int) -> Iterator[Figure]:
     both = _in_turn(1, 80, "slow")
     yield ratio("slow_boot_ratio", *([c.wall_seconds for c in each] for each in both))
@@ -127,7 +131,7 @@ def against_kubeadm(runs: int) -> Iterator[Figure]:
 PARTS: dict[str, Callable[[int], Iterator[Figure]]] = {
     "boot": against_kubeadm,
     "heat": against_in_tree,
-    "real": partial(against_in_tree, workers=20, prefix="real_"),
+    "real": on_real_services,
     "slow": slow_boots,
     "growth": growth,
     "largest": largest,
