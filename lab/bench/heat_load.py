@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -31,14 +32,21 @@ class Cost:
         return cls(*spent, cloud.query(count, stack_id)[0][0])
 
 
+class OutOfTime(Exception):
+    """The in-tree driver's create was left unfinished."""
+
+
 @dataclass
 class Signaller:
     """Signals the in-tree driver's deployments for its nodes, without polling Heat's API."""
 
     boot_seconds: float
+    deadline: float
     _due: dict[str, float] = field(default_factory=dict)
 
     def __call__(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
         # A deployment can take a signal only once it has an ID.
         rows = cloud.query(
             "SELECT s.name, s.id, r.name FROM heat.resource r, heat.stack s WHERE r.stack_id = s.id"
@@ -58,11 +66,11 @@ def ours(workers: int, image: str = "instant") -> Cost:
     return _create(image, workers)
 
 
-def in_tree(workers: int, image: str = "instant") -> Cost:
+def in_tree(workers: int, image: str = "instant", seconds: float = math.inf) -> Cost:
     """Its nodes take as long to boot as those of this driver's `image`."""
     labels = {f"{name}_enabled": "false" for name in IN_TREE_EXTRAS}
     with _etcd_discovery() as url:
-        signaller = Signaller(BOOT_SECONDS[image])
+        signaller = Signaller(BOOT_SECONDS[image], time.monotonic() + seconds)
         return _create("in-tree", workers, signaller, labels=labels, discovery_url=url)
 
 

@@ -17,6 +17,8 @@ from lab.processes import LabError, say
 
 # The last Magnum release that has the in-tree driver.
 MAGNUM = 22
+# With slow boots, the in-tree driver's waits fill Heat's threads, and it can take most of an hour.
+PATIENCE_SECONDS = 600
 AT_MOST = {
     "heat_wall_ratio": 0.45,
     "heat_cpu_ratio": 0.33,
@@ -63,19 +65,12 @@ def logged(what: str, cost: heat_load.Cost) -> heat_load.Cost:
     return cost
 
 
-def _in_turn(runs: int, workers: int, image: str) -> list[list[heat_load.Cost]]:
-    """Return the costs of this driver and of the in-tree one."""
+def against_in_tree(runs: int, workers: int = 50, prefix: str = "") -> Iterator[Figure]:
     # Warm up, so that neither measurement includes what Heat loads on first use.
     heat_load.ours(1), heat_load.in_tree(1)
     makers = {"this driver": heat_load.ours, "in-tree": heat_load.in_tree}
-    rounds = [
-        [logged(name, make(workers, image)) for name, make in makers.items()] for _ in range(runs)
-    ]
-    return [list(each) for each in zip(*rounds, strict=True)]
-
-
-def against_in_tree(runs: int, workers: int = 50, prefix: str = "") -> Iterator[Figure]:
-    both = _in_turn(runs, workers, "instant")
+    rounds = [[logged(name, make(workers)) for name, make in makers.items()] for _ in range(runs)]
+    both = list(zip(*rounds, strict=True))
     yield ratio(f"{prefix}heat_wall_ratio", *([c.wall_seconds for c in each] for each in both))
     yield ratio(f"{prefix}heat_cpu_ratio", *([c.cpu_seconds for c in each] for each in both))
 
@@ -86,8 +81,15 @@ def on_real_services(runs: int) -> Iterator[Figure]:
 
 
 def slow_boots(_runs: int) -> Iterator[Figure]:
-    both = _in_turn(1, 80, "slow")
-    yield ratio("slow_boot_ratio", *([c.wall_seconds for c in each] for each in both))
+    heat_load.ours(1), heat_load.in_tree(1)
+    ours = logged("this driver", heat_load.ours(80, "slow")).wall_seconds
+    try:
+        theirs = heat_load.in_tree(80, "slow", PATIENCE_SECONDS).wall_seconds
+    except heat_load.OutOfTime:
+        basis = f"at most: {ours:.1f} s, and the in-tree driver was stopped at {PATIENCE_SECONDS} s"
+        yield Figure("slow_boot_ratio", ours / PATIENCE_SECONDS, basis)
+    else:
+        yield ratio("slow_boot_ratio", [ours], [theirs])
 
 
 def growth(runs: int) -> Iterator[Figure]:
