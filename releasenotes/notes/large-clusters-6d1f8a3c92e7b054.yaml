@@ -21,3 +21,7 @@ upgrade:
     is a single resource. Use ``k8s-containerized timeline`` and Magnum's ``node_addresses``.
   - |
     In a cluster of more than 500 nodes, ``health_status_reason`` names only those that are not Ready.
+fixes:
+  - |
+    A resize is refused at once if the flavor of one of the stack's servers has been deleted. It used
+    to fail in Heat.

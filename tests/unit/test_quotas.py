@@ -12,7 +12,7 @@ from k8s_containerized_driver.clients import magnum_api
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations import create, resize, rollout
 from k8s_containerized_driver.operations.support import describe, quotas
-from k8s_containerized_driver.rendering.stacks import group_stack, member_list, usage
+from k8s_containerized_driver.rendering.stacks import gate, group_stack, member_list, usage
 from k8s_containerized_driver.spec import cluster
 from k8s_containerized_driver.spec.plan import Servers
 from k8s_containerized_driver.spec.quotas import Flavor
@@ -52,7 +52,7 @@ def counted(text, files, flavor=None):
         elif not kind.startswith("OS::Heat::"):
             found += Counter(TAKES[kind])
         if kind == "OS::Nova::Server":
-            size = FLAVORS[flavor or given["flavor"]]
+            size = FLAVORS[flavor or gate.value_of(given["flavor"])]
             inline = sum("subnet" in each for each in given["networks"])
             found += Counter(cores=size.cores, ram=size.ram, ports=inline)
         if kind == "OS::Neutron::SecurityGroup":

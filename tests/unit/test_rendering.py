@@ -120,7 +120,7 @@ class Templates(base.BaseTestCase):
         volumes = {"boot_volume_size": "20", "etcd_volume_size": "5"}
         for masters, most, labels, options in (
             (1, 233, {}, {}),
-            (7, 163, volumes, {"load_balancer": True}),
+            (7, 164, volumes, {"load_balancer": True}),
         ):
             none, one = (
                 resources(stack.template, stack.files)
