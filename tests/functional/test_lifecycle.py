@@ -85,7 +85,10 @@ class Lifecycle(h.LabTest):
         h.eventually("the Service", lambda: self.cluster.in_pod("probe", "wget -q -O - web"))
         self.cluster.in_pod("probe", f"({PROBE}) >/tmp/log 2>&1 & echo $! >/tmp/pid")
         yield
-        lines = self.cluster.in_pod("probe", "kill $(cat /tmp/pid); cat /tmp/log").splitlines()
+        # The API server closes its connections to kubelets in the first handshake after its client
+        # certificate has changed, so one exec may fail.
+        stop = "kill $(cat /tmp/pid); cat /tmp/log"
+        lines = h.eventually("the log", lambda: self.cluster.in_pod("probe", stop), 10).splitlines()
         self.assertEqual([], [line for line in lines if line != "ok"])
         self.assertIn("ok", lines)
 
@@ -233,8 +236,6 @@ class Lifecycle(h.LabTest):
 
         with self.no_failed_request():
             h.eventually("their renewal", renewed, 150)
-            # The API server drops its connections to kubelets when it sees the new certificate.
-            h.eventually("a call to kubelet", lambda: self.cluster.kubectl("logs", "probe"), 10)
         h.on(self.master, f"for f in {files}; do openssl x509 -checkend 9999999 -in $f; done")
         self.assertEqual(before, h.on(self.master, started))
 
