@@ -83,6 +83,19 @@ class Neutron:
             and not port.device_owner.startswith("network:")
         ]
 
+    def unbound_ports(self, project_id: str, security_group_id: str) -> dict[str, str]:
+        """Return the names, by their IDs, of the security group's ports that have no device."""
+        with calling(SERVICE):
+            return {
+                port.id: port.name
+                for port in self._sdk.network.ports(project_id=project_id)
+                if security_group_id in port.security_group_ids and not port.device_id
+            }
+
+    def delete_port(self, port_id: str) -> None:
+        with calling(SERVICE):
+            self._sdk.network.delete_port(port_id, ignore_missing=True)
+
     def floating_ips(self, port_id: str) -> list[FloatingIp]:
         with calling(SERVICE):
             return [

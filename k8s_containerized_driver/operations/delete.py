@@ -12,6 +12,7 @@ from k8s_containerized_driver.coordination.queue import Request
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.operations import teardown
 from k8s_containerized_driver.operations.support import load_balancers, logins
+from k8s_containerized_driver.rendering.stacks import plain_server
 from k8s_containerized_driver.spec import labels
 from k8s_containerized_driver.spec.plan import Teardown
 
@@ -49,9 +50,22 @@ def _delete_what_heat_does_not_own(operation: Operation, stacks: Stacks) -> None
         found = load_balancers.of_cluster(operation.cloud, cluster)
     if found:
         load_balancers.delete(operation.cloud, cluster)
+    with _failing_only_if(False, operation):
+        _delete_ports_of_lost_workers(operation, stacks)
     if cluster_labels.cinder_csi_enabled:
         with _failing_only_if(False, operation):
             _tell_of_volumes(operation)
+
+
+def _delete_ports_of_lost_workers(operation: Operation, stacks: Stacks) -> None:
+    """Heat leaves a server's inline port behind if Nova no longer has the server."""
+    neutron, project_id = operation.cloud.neutron, operation.cluster.project_id
+    resources = operation.heat.resources(stacks.main) if stacks.main else []
+    if group := {each.name: each.physical_id for each in resources}.get("secgroup_workers"):
+        for port_id, name in neutron.unbound_ports(project_id, group).items():
+            if plain_server.PORT_NAME.fullmatch(name):
+                operation.log(f"Deleting the port {port_id}, which has no server.")
+                neutron.delete_port(port_id)
 
 
 def _tell_of_volumes(operation: Operation) -> None:

@@ -187,6 +187,18 @@ class Requests(CloudTest):
         cluster.resize(1, "0")
         self.assertEqual(["1"], [name[-1] for name in cluster.workers])
 
+    @h.slow
+    def test_a_delete_takes_the_ports_of_workers_that_were_deleted_in_nova(self):
+        before = h.inventory()
+        cluster = self.cluster("lost", "--floating-ip-disabled")
+        cluster.expect("CREATE_COMPLETE")
+        h.openstack("server", "delete", "--wait", *cluster.workers)
+        # The first worker leaves its stack in this resize, and its successor only in the delete.
+        cluster.resize(1)
+        h.openstack("server", "delete", "--wait", *cluster.workers)
+        cluster.delete()
+        self.assertEqual(before, h.inventory())
+
     def test_an_unrestricted_application_credential_is_told_that_it_gets_no_trust(self):
         identity, user = sdk().identity, h.session().get_user_id()
         made = identity.create_application_credential(user, "unrestricted", unrestricted=True)

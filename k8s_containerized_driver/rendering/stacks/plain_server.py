@@ -7,6 +7,7 @@ its user data is in files, and the parent stack works out what all workers share
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,8 @@ from k8s_containerized_driver.rendering.stacks.node_template import NodeTemplate
 from k8s_containerized_driver.spec.cluster import ClusterSpec
 
 TYPE = "OS::Nova::Server"
+# Heat names the port after the server's resource, whose name is the worker's index.
+PORT_NAME = re.compile(r"\d+-port-0")
 # The names in node.json of a worker's own values, by the names of its properties.
 OWN_VALUES = {
     "name": "NODE_NAME",

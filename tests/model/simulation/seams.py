@@ -154,6 +154,7 @@ def _cloud_properties(world):
             subnet=always(None),
             ranges=always([]),
             ports_using=always([]),
+            unbound_ports=always({}),
             quotas=always({}),
         ),
         "glance": client("image", bootable=always(image), is_active=always(True)),
