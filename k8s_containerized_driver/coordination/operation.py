@@ -13,7 +13,7 @@ from oslo_log import log
 from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import magnum_api, reasons
 from k8s_containerized_driver.clients.cloud import Cloud
-from k8s_containerized_driver.clients.heat import Heat, Unanswered
+from k8s_containerized_driver.clients.heat import Heat, Unanswered, Unconfirmed
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
 from k8s_containerized_driver.clients.stacks import Stacks, stack_name
 from k8s_containerized_driver.coordination import store
@@ -120,6 +120,20 @@ class Operation:
                 stored.queue = stored.queue.made_asynchronous(self.request.id)
                 _show_in_progress(stored, self.request, {})
 
+    @contextlib.contextmanager
+    def writing(self, stack: str) -> Iterator[None]:
+        """Keep a write to the stack in the queue until Heat has taken it or refused it."""
+        with store.transaction(self.cluster.uuid) as stored:
+            self._check(stored)
+            stored.queue = stored.queue.write_sent(stack, self.request.id)
+        try:
+            yield
+        except DriverError as error:
+            if not isinstance(error, Unconfirmed):
+                self._write_answered(stack, is_taken=False)
+            raise
+        self._write_answered(stack, is_taken=True)
+
     def show_open_stack(self, group_uuid: str, stack_id: str) -> None:
         """Give Magnum's row the stack that the autoscaler must read, before that restarts."""
         with store.transaction(self.cluster.uuid) as stored:
@@ -129,6 +143,10 @@ class Operation:
                     group.save()
             # This change of the queue makes a poll that saw the old stack drop its result.
             stored.queue = stored.queue.change(self.request.id, sent=True)
+
+    def _write_answered(self, stack: str, is_taken: bool) -> None:
+        with store.transaction(self.cluster.uuid) as stored:
+            stored.queue = stored.queue.write_answered(stack, self.request.id, is_taken)
 
     def _has_turn(self) -> bool:
         if not self.queue().holds_lock(self.request, _now()):

@@ -10,6 +10,7 @@ import dataclasses
 import itertools
 import json
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,7 @@ LATE_CREATE_SECONDS = 120
 MAX_PENDING_BYTES = 20000
 MAX_RESULTS = 8
 MAX_NODES_IN_RESULT = 10
+MAX_UNCONFIRMED_WRITES = 20
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Queue:
     requests: tuple[Request, ...] = ()
     # Increases with each change except a lease renewal, so a slow poll can tell that it is stale.
     serial: int = 0
+    # The stack's name and the request's ID of each write that Heat may still take, oldest first.
+    unconfirmed: tuple[tuple[str, str], ...] = ()
 
     def get(self, request_id: str) -> Request | None:
         return next((each for each in self.requests if each.id == request_id), None)
@@ -127,7 +131,7 @@ class Queue:
             if each.is_pending(now) or stays(each) or _delays(each, request, now)
         ]
         leased = dataclasses.replace(request, lease_end=now + LEASE_SECONDS)
-        return Queue((*kept, leased), self.serial + 1).trimmed(now)
+        return self._with((*kept, leased), self.serial + 1).trimmed(now)
 
     def trimmed(self, now: float) -> Queue:
         """Drop results beyond the limit: plain successes first, and then the oldest."""
@@ -140,25 +144,37 @@ class Queue:
             for each in self.requests
             if each not in results[:-MAX_RESULTS]
         )
-        return Queue(tuple(kept), self.serial)
+        return self._with(kept, self.serial)
 
     def change(self, request_id: str, **fields: Any) -> Queue:
         changed = tuple(
             dataclasses.replace(each, **fields) if each.id == request_id else each
             for each in self.requests
         )
-        return Queue(changed, self.serial + (fields.keys() != {"lease_end"}))
+        return self._with(changed, self.serial + (fields.keys() != {"lease_end"}))
 
     def made_asynchronous(self, request_id: str) -> Queue:
         """Let the status show the request, and drop the results that are already reported."""
         kept = (each for each in self.requests if each.action == "DELETE" or not each.reported)
-        return Queue(tuple(kept), self.serial).change(request_id, synchronous=False)
+        return self._with(kept, self.serial).change(request_id, synchronous=False)
 
     def reported(self, existing_groups: set[str]) -> Queue:
         """Return the queue once a final status has shown its results."""
         kept = (each for each in self.requests if existing_groups.issuperset(each.groups))
         shown = tuple(dataclasses.replace(each, reported=not each.synchronous) for each in kept)
-        return Queue(shown, self.serial + 1)
+        return self._with(shown, self.serial + 1)
+
+    def write_sent(self, stack: str, request_id: str) -> Queue:
+        writes = (*self.unconfirmed, (stack, request_id))[-MAX_UNCONFIRMED_WRITES:]
+        return dataclasses.replace(self, unconfirmed=writes)
+
+    def write_answered(self, stack: str, request_id: str, is_taken: bool) -> Queue:
+        """Once Heat has taken a write, it refuses the earlier ones to the same stack."""
+        if (stack, request_id) not in self.unconfirmed:
+            return self
+        own = self.unconfirmed.index((stack, request_id))
+        earlier = (each for each in self.unconfirmed[:own] if not (is_taken and each[0] == stack))
+        return dataclasses.replace(self, unconfirmed=(*earlier, *self.unconfirmed[own + 1 :]))
 
     def to_json(self) -> str:
         return json.dumps(dataclasses.asdict(self))
@@ -168,7 +184,11 @@ class Queue:
         """Fields that a newer driver has added are ignored."""
         stored, known = json.loads(text), {each.name for each in dataclasses.fields(Request)}
         requests = ({name: each[name] for name in known & set(each)} for each in stored["requests"])
-        return cls(tuple(Request(**fields) for fields in requests), stored["serial"])
+        writes = tuple((stack, each) for stack, each in stored.get("unconfirmed", ()))
+        return cls(tuple(Request(**fields) for fields in requests), stored["serial"], writes)
+
+    def _with(self, requests: Iterable[Request], serial: int) -> Queue:
+        return dataclasses.replace(self, requests=tuple(requests), serial=serial)
 
 
 def _delays(earlier: Request, request: Request, now: float) -> bool:

@@ -25,7 +25,7 @@ from k8s_containerized_driver.operations.support import (
     logins,
     running,
 )
-from k8s_containerized_driver.spec import membership
+from k8s_containerized_driver.spec import membership, names
 from k8s_containerized_driver.spec.arrivals import Arrivals
 from k8s_containerized_driver.spec.cluster import Site
 from k8s_containerized_driver.spec.membership import Member
@@ -57,7 +57,7 @@ class Change:
 class Observed:
     workers: Sequence[Member]
     masters: Sequence[Member]
-    # Whether the last create or update of each of the group's stacks completed.
+    # Whether the last create or update of each of the group's stacks is known to be complete.
     is_complete: bool = True
     # The names of the group's later stacks.
     later_stacks: Sequence[str] = ()
@@ -108,9 +108,12 @@ def change_group(
     by_stack = running.workers(operation, stacks, group_uuid)
     first, *later = by_stack
     unfinished = [name for name in by_stack if stacks.by_name[name].state != "COMPLETE"]
+    queue = operation.queue()
+    # Heat refuses a late write only if that same stack has been written since.
+    unfinished += [name for name, _ in queue.unconfirmed if names.first_stack(name) == first]
     site = describe.site(cloud, running.template(stacks))
     masters = inventory.masters(heat, cloud, running.main_stack(stacks))
-    requests = [each for each in operation.queue().requests if group_uuid in each.groups]
+    requests = [each for each in queue.requests if group_uuid in each.groups]
     observed = Observed(
         running.members(by_stack),
         masters,
@@ -125,7 +128,7 @@ def change_group(
         return
     plans = group_stacks.split(whole, group_uuid, observed.workers, unfinished)
     for each in plans[1:]:
-        rollout.check_workers(operation, each, stacks, by_stack[each.stack_name])
+        rollout.check_workers(operation, each, stacks, by_stack.get(each.stack_name))
     if plans[1:] and not wait:
         operation.show_progress(f"Changing {len(plans)} of the node group's stacks in turn.")
     for each in plans:

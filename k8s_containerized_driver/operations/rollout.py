@@ -76,10 +76,11 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
             inputs = dataclasses.replace(inputs, logins=made)
         stack = rendering.render(plan, inputs)
         operation.before_writing()
-        if current and inputs.existing:
-            heat.update(current, stack)
-            return current.id
-        return heat.create(stack, cluster.uuid)
+        with operation.writing(plan.stack_name):
+            if current and inputs.existing:
+                heat.update(current, stack)
+                return current.id
+            return heat.create(stack, cluster.uuid)
     except DriverError as error:
         # A cluster that Heat may still create needs its logins, and its delete revokes them.
         if plan.login_name and not (plan.servers and isinstance(error, Unconfirmed)):
@@ -125,7 +126,9 @@ def check_masters(
         master_list.joining(spec, definition, authorities, clock.now())
 
 
-def check_workers(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers) -> None:
+def check_workers(
+    operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | None
+) -> None:
     """Refuse now a later plan that only removes workers, if it would be refused then."""
     if plan.servers:
         _check_update(operation, plan, plan.servers, stacks, workers)
@@ -152,12 +155,13 @@ def _with_look_ups(operation: Operation, plan: Plan, stacks: Stacks) -> ClusterS
     """Look up only what the plan uses, so that nothing else can refuse it."""
     cloud, spec, members = operation.cloud, plan.spec, plan.masters or plan.servers
     is_new_group = plan.servers and names.first_stack(plan.stack_name) not in stacks.by_name
-    if plan.replaces_bundles or is_new_group or (members and members.new):
+    is_new_stack = plan.servers and plan.stack_name not in stacks.by_name
+    if plan.replaces_bundles or is_new_stack or (members and members.new):
         passwords = registry_logins.of_tenant(operation, stacks, spec.labels)
         spec = look_ups.complete(cloud, spec, passwords)
     if is_new_group:
         look_ups.check_zones(cloud, spec.labels)
-    if is_new_group or (plan.servers and plan.servers.new):
+    if is_new_stack or (plan.servers and plan.servers.new):
         spec = look_ups.for_new_workers(cloud, spec)
     if not stacks.main or (plan.replaces_bundles and any(j.role == "master" for j in plan.jobs)):
         spec = look_ups.for_manifests(cloud, spec)

@@ -71,6 +71,27 @@ class Deletes(base.BaseTestCase):
             self.assertEqual(holds, queue.add(delete, now).holds_lock(delete, now))
 
 
+class UnconfirmedWrites(base.BaseTestCase):
+    WRITES = (("first", "a"), ("second", "b"), ("first", "c"), ("first", "d"))
+
+    def left(self, is_taken):
+        queue = Queue(unconfirmed=self.WRITES).write_answered("first", "c", is_taken)
+        return [request_id for _, request_id in queue.unconfirmed]
+
+    def test_a_write_that_heat_took_settles_the_earlier_ones_to_its_stack(self):
+        self.assertEqual(["b", "d"], self.left(is_taken=True))
+
+    def test_a_write_that_heat_refused_settles_only_itself(self):
+        self.assertEqual(["a", "b", "d"], self.left(is_taken=False))
+
+    def test_they_outlast_their_requests_and_are_stored(self):
+        queue = Queue(unconfirmed=self.WRITES).add(request("a"), 0).reported(set())
+        self.assertEqual(self.WRITES, Queue.from_json(queue.to_json()).unconfirmed)
+
+    def test_a_queue_of_an_earlier_driver_has_none(self):
+        self.assertEqual(Queue(serial=3), Queue.from_json('{"requests": [], "serial": 3}'))
+
+
 class Results(base.BaseTestCase):
     def test_a_refusal_stays_until_it_has_been_reported(self):
         refused = request("a", finished=True, failure="no")
@@ -91,6 +112,8 @@ class Results(base.BaseTestCase):
         for _ in range(20):
             result = {"finished": True, "failure": "f" * 1500, "warnings": "w" * 1500}
             queue = queue.add(request("a", nodes_to_remove=names, **result), 0)
+        for _ in range(100):
+            queue = queue.write_sent("s" * 100, request().id)
         while queue.has_room_for(another := request("a"), 0):
             queue = queue.add(another, 0)
         self.assertLess(len(queue.to_json()), 65535)

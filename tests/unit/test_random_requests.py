@@ -4,6 +4,7 @@ To repeat one seed: RANDOM_SEED=7 python -m testtools.run tests.unit.test_random
 """
 
 import contextlib
+import functools
 import logging
 import os
 
@@ -11,7 +12,7 @@ from oslotest import base
 
 from k8s_containerized_driver import conf
 from k8s_containerized_driver.clients import magnum_api
-from tests.model.history import Burst, Kind, Request, Snapshot
+from tests.model.history import Burst, Fault, Kind, Request, Snapshot, Trouble
 from tests.model.invariants import Invariants
 from tests.model.scenario import Scenario, Violation
 from tests.model.simulation import seams
@@ -67,6 +68,18 @@ class RandomRequests(base.BaseTestCase):
         for seed in seeds():
             tally = simulate(seed)
             self.assertGreater(tally["receipt", "taken"], 0, f"Seed {seed} reached no driver.")
+
+    def test_a_late_write_to_one_stack_of_a_group_cannot_undo_a_later_resize(self):
+        # The first resize's write is an update of the first stack, or the create of a second.
+        for late, count, indexes in ((0, 3, [0, 1, 2]), (3, 1, [0]), (3, 2, [0, 1])):
+            with self.subTest(late=late, count=count), simulated(0) as world, workers_per_stack(2):
+                scenario = Scenario(world, 0, QUIET_SECONDS, DEADLINE_SECONDS)
+                play = functools.partial(scenario.play, world.new_cluster(), Invariants())
+                before = play(Burst(Snapshot(), [Request(Kind.CREATE, count=2)], []))
+                first, second = Request(Kind.RESIZE, count=late), Request(Kind.RESIZE, count=count)
+                second.delay = 20
+                after = play(Burst(before, [first, second], [Fault(Trouble.WRITE_LATE, 0, 100)]))
+                self.assertEqual(indexes, [each.index for each in after.servers_of(first.group)])
 
     def test_a_delete_wins_over_a_create_that_heat_is_running(self):
         with simulated(0) as world:
