@@ -110,21 +110,16 @@ class Operation:
             groups = cluster.nodegroups
         return Stacks.read(self.heat, cluster, groups, magnum_api.label_defaults())
 
-    def before_writing(self) -> None:
-        """Confirm that the request may still change a stack, and let the status show it."""
+    def before_deleting(self) -> None:
+        """Confirm that the request may still delete a stack, and let the status show it."""
         with store.transaction(self.cluster.uuid) as stored:
-            self._check(stored)
-            stored.queue = stored.queue.change(self.request.id, sent=True, **self._notes())
-            # From here on, the result of an upgrade goes to the status and not to the client.
-            if self.request.synchronous and self.request.groups:
-                stored.queue = stored.queue.made_asynchronous(self.request.id)
-                _show_in_progress(stored, self.request, {})
+            self._mark_sent(stored)
 
     @contextlib.contextmanager
     def writing(self, stack: str) -> Iterator[None]:
         """Keep a write to the stack in the queue until Heat has taken it or refused it."""
         with store.transaction(self.cluster.uuid) as stored:
-            self._check(stored)
+            self._mark_sent(stored)
             stored.queue = stored.queue.write_sent(stack, self.request.id)
         try:
             yield
@@ -143,6 +138,14 @@ class Operation:
                     group.save()
             # This change of the queue makes a poll that saw the old stack drop its result.
             stored.queue = stored.queue.change(self.request.id, sent=True)
+
+    def _mark_sent(self, stored: store.Transaction) -> None:
+        self._check(stored)
+        stored.queue = stored.queue.change(self.request.id, sent=True, **self._notes())
+        # From here on, the result of an upgrade goes to the status and not to the client.
+        if self.request.synchronous and self.request.groups:
+            stored.queue = stored.queue.made_asynchronous(self.request.id)
+            _show_in_progress(stored, self.request, {})
 
     def _write_answered(self, stack: str, is_taken: bool) -> None:
         with store.transaction(self.cluster.uuid) as stored:

@@ -109,15 +109,14 @@ def change_group(
     first, *later = by_stack
     unfinished = [name for name in by_stack if stacks.by_name[name].state != "COMPLETE"]
     queue = operation.queue()
-    # Heat refuses a late write only if that same stack has been written since.
-    unfinished += [name for name, _ in queue.unconfirmed if names.first_stack(name) == first]
+    unconfirmed = [name for name, _ in queue.unconfirmed if names.first_stack(name) == first]
     site = describe.site(cloud, running.template(stacks))
     masters = inventory.masters(heat, cloud, running.main_stack(stacks))
     requests = [each for each in queue.requests if group_uuid in each.groups]
     observed = Observed(
         running.members(by_stack),
         masters,
-        is_complete=not unfinished,
+        is_complete=not (unfinished or unconfirmed),
         later_stacks=later,
         named_by_others=[entry for each in requests for entry in each.nodes_to_remove],
         is_from_autoscaler=logins.is_autoscaler(cloud, operation.cluster.uuid),
@@ -126,15 +125,18 @@ def change_group(
     if not (whole := plan(stacks.record, group_uuid, change, observed, site)):
         operation.log("The node group already matches the request, so nothing is planned.")
         return
-    plans = group_stacks.split(whole, group_uuid, observed.workers, unfinished)
+    plans = group_stacks.split(whole, group_uuid, observed.workers, unfinished, unconfirmed)
+
+    def workers_of(part: Plan) -> Workers:
+        found = by_stack.get(part.stack_name) or Workers([], {}, None, {}, Arrivals())
+        return dataclasses.replace(found, server_group_id=by_stack[first].server_group_id)
+
     for each in plans[1:]:
-        rollout.check_workers(operation, each, stacks, by_stack.get(each.stack_name))
+        rollout.check_workers(operation, each, stacks, workers_of(each))
     if plans[1:] and not wait:
         operation.show_progress(f"Changing {len(plans)} of the node group's stacks in turn.")
     for each in plans:
-        workers = by_stack.get(each.stack_name) or Workers([], {}, None, {}, Arrivals())
-        workers = dataclasses.replace(workers, server_group_id=by_stack[first].server_group_id)
-        stack_id = rollout.run(operation, each, stacks, workers)
+        stack_id = rollout.run(operation, each, stacks, workers_of(each))
         if each.stack_name == whole.stack_name and (later or each.stack_name != first):
             operation.show_open_stack(group_uuid, stack_id)
         if wait or each is not plans[-1]:
@@ -155,7 +157,9 @@ def plan(
     going |= {each.name for each in seen.workers if each.index in old.drained}
     kept = membership.choose(seen.workers, size, going, seen.named_by_others)
     removed = [member for member in seen.workers if member not in kept]
-    added = range(old.next_index, old.next_index + size - len(kept))
+    # A write that Heat took late may have added workers that the newest record does not count.
+    next_index = max([old.next_index, *(each.index + 1 for each in seen.workers)])
+    added = range(next_index, next_index + size - len(kept))
     new = _with_labels_and_taints(old, change, seen.is_complete)
     # A removal may fail, so the record goes on listing a worker until Heat has deleted it.
     leaving = [*change.succeeded, *(each.index for each in removed if each.name in succeeded)]

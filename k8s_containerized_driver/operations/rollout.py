@@ -62,10 +62,7 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
     elif plan.servers:
         plan, inputs = _prepare_workers(operation, plan, plan.servers, stacks, workers, inputs)
     if stacks.main and (plan.servers or ringing.schedule(plan)):
-        masters = inventory.masters(heat, cloud, stacks.main)
-        # A master that is off takes its job when it starts.
-        servers = {each.name: each.server for each in masters if each.server and not each.lost}
-        inputs = dataclasses.replace(inputs, masters=servers)
+        inputs = dataclasses.replace(inputs, masters=_masters(operation, plan, stacks.main))
     if plan.spec.os_distro:
         definition = definitions.for_distro(plan.spec.os_distro, conf.definitions())
         inputs = dataclasses.replace(inputs, definition=definition)
@@ -75,7 +72,6 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
             made = logins.make(cloud, plan.spec.labels, plan.login_name, plan.login_uses)
             inputs = dataclasses.replace(inputs, logins=made)
         stack = rendering.render(plan, inputs)
-        operation.before_writing()
         with operation.writing(plan.stack_name):
             if current and inputs.existing:
                 heat.update(current, stack)
@@ -126,12 +122,28 @@ def check_masters(
         master_list.joining(spec, definition, authorities, clock.now())
 
 
-def check_workers(
-    operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | None
-) -> None:
-    """Refuse now a later plan that only removes workers, if it would be refused then."""
-    if plan.servers:
-        _check_update(operation, plan, plan.servers, stacks, workers)
+def check_workers(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers) -> None:
+    """Refuse now a later plan for a running group, if it would be refused then."""
+    servers = plan.servers
+    assert servers
+    _check_update(operation, plan, servers, stacks, workers)
+    if servers.new:
+        _masters(operation, plan, running.main_stack(stacks))
+        plan = dataclasses.replace(plan, spec=_with_look_ups(operation, plan, stacks))
+        first = stacks.by_name[names.first_stack(plan.stack_name)]
+        _fit_servers(operation, plan, servers, first, workers)
+
+
+def _masters(operation: Operation, plan: Plan, main: StackState) -> dict[str, str]:
+    """Return the masters' server IDs by name. A master that is off takes its job when it starts."""
+    masters = [m for m in inventory.masters(operation.heat, operation.cloud, main) if m.server]
+    servers = {each.name: each.server for each in masters if each.server and not each.lost}
+    if masters and not servers and plan.servers and plan.servers.new:
+        raise Refused(
+            "The server of every master has been deleted, so a new worker could not join. "
+            "Recover the masters from a backup first, or delete the cluster."
+        )
+    return servers
 
 
 def _check_update(

@@ -23,7 +23,7 @@ def run(operation: Operation, plan: Teardown) -> None:
         stacks = [each for name, each in operation.stacks().by_name.items() if name in stage]
         for stack in stacks:
             operation.log(f"Deleting the stack {stack.name}.")
-            operation.before_writing()
+            operation.before_deleting()
             _begin_delete(operation, stack)
         for stack in stacks:
             # The status poll follows the last stage, unless a delete may have to be repeated.

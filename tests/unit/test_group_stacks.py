@@ -14,7 +14,7 @@ LATER = f"{FIRST}.workers-25"
 
 
 class Plans(base.BaseTestCase):
-    def plans(self, count, change, labels=None, unfinished=(), **seen):
+    def plans(self, count, change, labels=None, unfinished=(), unconfirmed=(), **seen):
         """The first 25 workers are in the first stack, and any others in a later one."""
         record = planning.record(labels, workers=count)
         later = [LATER] if count > 25 else []
@@ -26,7 +26,7 @@ class Plans(base.BaseTestCase):
         whole = planning.resize_plan(
             record.with_groups(group), change, workers, later_stacks=later, **seen
         )
-        return group_stacks.split(whole, WORKERS, workers, unfinished)
+        return group_stacks.split(whole, WORKERS, workers, unfinished, unconfirmed)
 
     def summary(self, plans):
         return [
@@ -62,6 +62,14 @@ class Plans(base.BaseTestCase):
     def test_a_stack_that_failed_is_updated_again(self):
         plans = self.plans(27, Change(27), unfinished=[FIRST], is_complete=False)
         self.assertEqual([(FIRST, [], [], ["sync"])], self.summary(plans))
+
+    def test_a_stack_with_an_unconfirmed_write_is_written_before_workers_are_added(self):
+        change, scaled = Change(28, {f"{FIRST}-node-3"}), {"auto_scaling_enabled": "true"}
+        plans = self.plans(27, change, scaled, unconfirmed=[LATER, FIRST], is_complete=False)
+        self.assertEqual(
+            [(FIRST, [], [3], ["drain"]), (LATER, [27, 28], [], ["restart", "sync"])],
+            self.summary(plans),
+        )
 
     def test_a_worker_that_a_stopped_change_has_drained_goes_with_the_next(self):
         record = planning.record()

@@ -31,6 +31,10 @@ class Members(base.BaseTestCase):
         stored = plan.record.groups[WORKERS]
         self.assertEqual((4, 4), (stored.count, stored.next_index))
 
+    def test_growth_skips_the_index_of_a_worker_that_the_record_does_not_count(self):
+        plan = resize_plan(record(workers=2), Change(4), members("node", 3))
+        self.assertEqual(Servers(range(3, 4), [0, 1, 2], []), plan.servers)
+
     def test_a_named_node_is_drained_then_deleted_and_then_its_node_object(self):
         plan = resize_plan(record(workers=3), Change(2, {node(0)}))
         self.assertEqual(Servers(range(3, 3), [1, 2], [0]), plan.servers)

@@ -5,6 +5,7 @@ To repeat one seed: RANDOM_SEED=7 python -m testtools.run tests.unit.test_random
 
 import contextlib
 import functools
+import itertools
 import logging
 import os
 
@@ -12,7 +13,7 @@ from oslotest import base
 
 from k8s_containerized_driver import conf
 from k8s_containerized_driver.clients import magnum_api
-from tests.model.history import Burst, Fault, Kind, Request, Snapshot, Trouble
+from tests.model.history import MASTERS, WORKERS, Burst, Fault, Kind, Request, Snapshot, Trouble
 from tests.model.invariants import Invariants
 from tests.model.scenario import Scenario, Violation
 from tests.model.simulation import seams
@@ -63,29 +64,61 @@ def simulate(seed):
         return scenario.tally
 
 
+def player(world):
+    """Return a function that plays a burst on one new cluster, and returns what it leaves."""
+    scenario = Scenario(world, 0, QUIET_SECONDS, DEADLINE_SECONDS)
+    return functools.partial(scenario.play, world.new_cluster(), Invariants())
+
+
+def indexes(snapshot):
+    return [each.index for each in snapshot.servers_of(WORKERS)]
+
+
 class RandomRequests(base.BaseTestCase):
     def test_no_server_is_lost_and_every_status_is_true(self):
         for seed in seeds():
             tally = simulate(seed)
             self.assertGreater(tally["receipt", "taken"], 0, f"Seed {seed} reached no driver.")
 
+    def after_a_late_write(self, late, seconds, count):
+        """Resize two workers to `late`, which Heat takes late, and then twice to `count`."""
+        with simulated(0) as world, workers_per_stack(2):
+            play = player(world)
+            seen = play(Burst(Snapshot(), [Request(Kind.CREATE, count=2)], []))
+            both = [Request(Kind.RESIZE, count=late), Request(Kind.RESIZE, count=count, delay=20)]
+            seen = play(Burst(seen, both, [Fault(Trouble.WRITE_LATE, 0, seconds)]))
+            return seen, play(Burst(seen, [Request(Kind.RESIZE, count=count)], []))
+
     def test_a_late_write_to_one_stack_of_a_group_cannot_undo_a_later_resize(self):
         # The first resize's write is an update of the first stack, or the create of a second.
-        for late, count, indexes in ((0, 3, [0, 1, 2]), (3, 1, [0]), (3, 2, [0, 1])):
-            with self.subTest(late=late, count=count), simulated(0) as world, workers_per_stack(2):
-                scenario = Scenario(world, 0, QUIET_SECONDS, DEADLINE_SECONDS)
-                play = functools.partial(scenario.play, world.new_cluster(), Invariants())
-                before = play(Burst(Snapshot(), [Request(Kind.CREATE, count=2)], []))
-                first, second = Request(Kind.RESIZE, count=late), Request(Kind.RESIZE, count=count)
-                second.delay = 20
-                after = play(Burst(before, [first, second], [Fault(Trouble.WRITE_LATE, 0, 100)]))
-                self.assertEqual(indexes, [each.index for each in after.servers_of(first.group)])
+        for late, count in ((0, 3), (3, 1), (3, 2)):
+            seen, _ = self.after_a_late_write(late, 150, count)
+            self.assertEqual(list(range(count)), indexes(seen), f"from {late} to {count}")
+
+    def test_a_late_write_that_meets_a_resize_leaves_a_true_count_and_no_name_twice(self):
+        # The second resize starts its work about 75 s after the first one's write was sent.
+        for (late, count), seconds in itertools.product(((0, 3), (3, 1)), (70, 77, 84, 91)):
+            case = f"from {late} to {count}, {seconds} s late"
+            seen, repeated = self.after_a_late_write(late, seconds, count)
+            self.assertEqual(seen.groups[WORKERS].count, len(indexes(seen)), case)
+            self.assertEqual(count, len(set(indexes(repeated))), case)
+
+    def test_no_worker_is_added_once_every_master_is_deleted_but_one_can_be_removed(self):
+        with simulated(0) as world:
+            play = player(world)
+            seen = play(Burst(Snapshot(), [Request(Kind.CREATE, count=2)], []))
+            faults = [Fault(Trouble.SERVER_LOST, -1, server=seen.servers_of(MASTERS)[0])]
+            seen = play(Burst(seen, [Request(Kind.RESIZE, count=3)], faults))
+            self.assertIn("every master has been deleted", seen.groups[WORKERS].reason)
+            seen = play(Burst(seen, [Request(Kind.GROUP_CREATE, "g1", 1)], []))
+            self.assertIn("every master has been deleted", seen.groups["g1"].reason)
+            self.assertEqual((2, 1), (len(seen.servers), len(seen.stacks)))
+            self.assertEqual([0], indexes(play(Burst(seen, [Request(Kind.RESIZE, count=1)], []))))
 
     def test_a_delete_wins_over_a_create_that_heat_is_running(self):
         with simulated(0) as world:
-            scenario = Scenario(world, 0, QUIET_SECONDS, DEADLINE_SECONDS)
             requests = [Request(Kind.CREATE, count=3), Request(Kind.DELETE, delay=10)]
             burst = Burst(Snapshot(), requests, [])
-            self.assertEqual(Snapshot(), scenario.play(world.new_cluster(), Invariants(), burst))
+            self.assertEqual(Snapshot(), player(world)(burst))
             self.assertIn("is DELETE_FAILED", "".join(world.trace))
             self.assertNotIn("saves cluster as DELETE_FAILED", "".join(world.trace))

@@ -26,18 +26,24 @@ def for_new_workers(
 
 
 def split(
-    whole: Plan, group_uuid: str, workers: Sequence[Member], unfinished: Collection[str]
+    whole: Plan,
+    group_uuid: str,
+    workers: Sequence[Member],
+    unfinished: Collection[str],
+    unconfirmed: Collection[str] = (),
 ) -> list[Plan]:
     """Return a plan for each stack that changes, to be carried out in turn.
 
-    `whole` names the open stack. New workers come first, so that their refusal removes nothing.
+    `whole` names the open stack. The stacks with `unconfirmed` writes come first: Heat refuses a
+    late write only if its stack has been written since. New workers come next, before others go.
     """
     before, _, after = whole.stages
     servers, record = whole.servers, whole.record
     assert servers and record
     removing = [each.stack for each in workers if each.index in servers.removed]
     growing = [whole.stack_name] if servers.new else []
-    order = list(dict.fromkeys([*growing, *removing, *unfinished])) or [whole.stack_name]
+    first = [name for name in unconfirmed if name not in growing]
+    order = list(dict.fromkeys([*first, *growing, *removing, *unfinished])) or [whole.stack_name]
     kept = [each for each in workers if each.index in servers.kept]
 
     def part(position: int, stack: str) -> Plan:
@@ -52,14 +58,13 @@ def split(
         due = [m.index for m in workers if m.stack in later and m.index in servers.removed]
         group = record.groups[group_uuid]
         group = dataclasses.replace(group, serial=group.serial + position, drained=due)
+        # A drain comes before any removal. The autoscaler restarts once the open stack exists.
+        restarts_here = stack == (growing or order)[0]
+        jobs = [j for j in before.jobs if (not position if j.blocks_next_stage else restarts_here)]
         return dataclasses.replace(
             whole,
             stack_name=stack,
-            stages=[
-                Stage() if position else before,
-                Stage(servers=own),
-                Stage() if later else after,
-            ],
+            stages=[Stage(jobs), Stage(servers=own), Stage() if later else after],
             record=_stored_in(stack, record, group),
             warnings=() if position else whole.warnings,
         )
