@@ -17,7 +17,7 @@ from k8s_containerized_driver.clients.heat import Heat, Unanswered, Unconfirmed
 from k8s_containerized_driver.clients.magnum_api import Cluster, Context
 from k8s_containerized_driver.clients.stacks import Stacks, stack_name
 from k8s_containerized_driver.coordination import store
-from k8s_containerized_driver.coordination.queue import LEASE_SECONDS, Queue, Request
+from k8s_containerized_driver.coordination.queue import LEASE_SECONDS, Queue, Request, Write
 from k8s_containerized_driver.errors import DriverError, Refused
 from k8s_containerized_driver.spec import names
 
@@ -118,16 +118,17 @@ class Operation:
     @contextlib.contextmanager
     def writing(self, stack: str) -> Iterator[None]:
         """Keep a write to the stack in the queue until Heat has taken it or refused it."""
+        write = Write(stack, self.request.id, _now())
         with store.transaction(self.cluster.uuid) as stored:
             self._mark_sent(stored)
-            stored.queue = stored.queue.write_sent(stack, self.request.id)
+            stored.queue = stored.queue.write_sent(write)
         try:
             yield
         except DriverError as error:
             if not isinstance(error, Unconfirmed):
-                self._write_answered(stack, is_taken=False)
+                self._write_answered(write, is_taken=False)
             raise
-        self._write_answered(stack, is_taken=True)
+        self._write_answered(write, is_taken=True)
 
     def show_open_stack(self, group_uuid: str, stack_id: str) -> None:
         """Give Magnum's row the stack that the autoscaler must read, before that restarts."""
@@ -147,9 +148,9 @@ class Operation:
             stored.queue = stored.queue.made_asynchronous(self.request.id)
             _show_in_progress(stored, self.request, {})
 
-    def _write_answered(self, stack: str, is_taken: bool) -> None:
+    def _write_answered(self, write: Write, is_taken: bool) -> None:
         with store.transaction(self.cluster.uuid) as stored:
-            stored.queue = stored.queue.write_answered(stack, self.request.id, is_taken)
+            stored.queue = stored.queue.write_answered(write, is_taken)
 
     def _has_turn(self) -> bool:
         if not self.queue().holds_lock(self.request, _now()):

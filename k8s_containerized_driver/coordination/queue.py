@@ -12,16 +12,24 @@ import json
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 LEASE_SECONDS = 60
 # A delete waits this long for a stack that Heat may still create, which would otherwise be left.
 LATE_CREATE_SECONDS = 120
+# A write that Heat has not answered counts as lost after this long, a token's usual lifetime.
+LATE_WRITE_SECONDS = 3600
 # The queue is stored in a column of 64 kB, and results take the rest.
 MAX_PENDING_BYTES = 20000
 MAX_RESULTS = 8
 MAX_NODES_IN_RESULT = 10
 MAX_UNCONFIRMED_WRITES = 20
+
+
+class Write(NamedTuple):
+    stack: str
+    request_id: str
+    sent_at: float
 
 
 @dataclass(frozen=True)
@@ -74,8 +82,8 @@ class Queue:
     requests: tuple[Request, ...] = ()
     # Increases with each change except a lease renewal, so a slow poll can tell that it is stale.
     serial: int = 0
-    # The stack's name and the request's ID of each write that Heat may still take, oldest first.
-    unconfirmed: tuple[tuple[str, str], ...] = ()
+    # The writes that Heat has neither taken nor refused, oldest first.
+    unconfirmed: tuple[Write, ...] = ()
 
     def get(self, request_id: str) -> Request | None:
         return next((each for each in self.requests if each.id == request_id), None)
@@ -164,16 +172,20 @@ class Queue:
         shown = tuple(dataclasses.replace(each, reported=not each.synchronous) for each in kept)
         return self._with(shown, self.serial + 1)
 
-    def write_sent(self, stack: str, request_id: str) -> Queue:
-        writes = (*self.unconfirmed, (stack, request_id))[-MAX_UNCONFIRMED_WRITES:]
+    def unconfirmed_stacks(self, now: float) -> list[str]:
+        """Return the names of the stacks for which Heat may still take a write."""
+        return [each.stack for each in self.unconfirmed if now - each.sent_at < LATE_WRITE_SECONDS]
+
+    def write_sent(self, write: Write) -> Queue:
+        writes = (*self.unconfirmed, write)[-MAX_UNCONFIRMED_WRITES:]
         return dataclasses.replace(self, unconfirmed=writes)
 
-    def write_answered(self, stack: str, request_id: str, is_taken: bool) -> Queue:
+    def write_answered(self, write: Write, is_taken: bool) -> Queue:
         """Once Heat has taken a write, it refuses the earlier ones to the same stack."""
-        if (stack, request_id) not in self.unconfirmed:
+        if write not in self.unconfirmed:
             return self
-        own = self.unconfirmed.index((stack, request_id))
-        earlier = (each for each in self.unconfirmed[:own] if not (is_taken and each[0] == stack))
+        own = self.unconfirmed.index(write)
+        earlier = (w for w in self.unconfirmed[:own] if not (is_taken and w.stack == write.stack))
         return dataclasses.replace(self, unconfirmed=(*earlier, *self.unconfirmed[own + 1 :]))
 
     def to_json(self) -> str:
@@ -184,7 +196,7 @@ class Queue:
         """Fields that a newer driver has added are ignored."""
         stored, known = json.loads(text), {each.name for each in dataclasses.fields(Request)}
         requests = ({name: each[name] for name in known & set(each)} for each in stored["requests"])
-        writes = tuple((stack, each) for stack, each in stored.get("unconfirmed", ()))
+        writes = tuple(Write(*each) for each in stored.get("unconfirmed", ()))
         return cls(tuple(Request(**fields) for fields in requests), stored["serial"], writes)
 
     def _with(self, requests: Iterable[Request], serial: int) -> Queue:

@@ -25,7 +25,7 @@ from k8s_containerized_driver.operations.support import (
     logins,
     running,
 )
-from k8s_containerized_driver.spec import membership, names
+from k8s_containerized_driver.spec import membership
 from k8s_containerized_driver.spec.arrivals import Arrivals
 from k8s_containerized_driver.spec.cluster import Site
 from k8s_containerized_driver.spec.membership import Member
@@ -108,11 +108,10 @@ def change_group(
     by_stack = running.workers(operation, stacks, group_uuid)
     first, *later = by_stack
     unfinished = [name for name in by_stack if stacks.by_name[name].state != "COMPLETE"]
-    queue = operation.queue()
-    unconfirmed = [name for name, _ in queue.unconfirmed if names.first_stack(name) == first]
+    unconfirmed = running.unconfirmed_stacks(operation, stacks, group_uuid)
     site = describe.site(cloud, running.template(stacks))
     masters = inventory.masters(heat, cloud, running.main_stack(stacks))
-    requests = [each for each in queue.requests if group_uuid in each.groups]
+    requests = [each for each in operation.queue().requests if group_uuid in each.groups]
     observed = Observed(
         running.members(by_stack),
         masters,
@@ -125,7 +124,8 @@ def change_group(
     if not (whole := plan(stacks.record, group_uuid, change, observed, site)):
         operation.log("The node group already matches the request, so nothing is planned.")
         return
-    plans = group_stacks.split(whole, group_uuid, observed.workers, unfinished, unconfirmed)
+    old = stacks.record.groups[group_uuid]
+    plans = group_stacks.split(whole, old, observed.workers, unfinished, unconfirmed)
 
     def workers_of(part: Plan) -> Workers:
         found = by_stack.get(part.stack_name) or Workers([], {}, None, {}, Arrivals())

@@ -37,13 +37,14 @@ def update_nodegroup(context: Context, cluster: Cluster, group: NodeGroup) -> No
         ):
             return
         stacks = running.wait_for_turn(operation)
-        running.group_stack(stacks, group.uuid)
+        unconfirmed = running.unconfirmed_stacks(operation, stacks, group.uuid)
         has = stacks.record.groups[group.uuid]
         # The row has the patches of all queued updates, so one change of the stack serves them all.
         row = next(each for each in stacks.groups if each.uuid == group.uuid)
         change = _change_to(magnum_api.labels_and_taints(row))
         is_applied = (change.node_labels, change.node_taints) == (has.node_labels, has.node_taints)
-        if not is_applied or any(s.state != "COMPLETE" for s in stacks.all_of_group(group.uuid)):
+        is_complete = all(each.state == "COMPLETE" for each in stacks.all_of_group(group.uuid))
+        if unconfirmed or not (is_applied and is_complete):
             resize.change_group(operation, stacks, group.uuid, change)
 
 

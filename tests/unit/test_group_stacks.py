@@ -26,7 +26,7 @@ class Plans(base.BaseTestCase):
         whole = planning.resize_plan(
             record.with_groups(group), change, workers, later_stacks=later, **seen
         )
-        return group_stacks.split(whole, WORKERS, workers, unfinished, unconfirmed)
+        return group_stacks.split(whole, group, workers, unfinished, unconfirmed)
 
     def summary(self, plans):
         return [
@@ -67,8 +67,15 @@ class Plans(base.BaseTestCase):
         change, scaled = Change(28, {f"{FIRST}-node-3"}), {"auto_scaling_enabled": "true"}
         plans = self.plans(27, change, scaled, unconfirmed=[LATER, FIRST], is_complete=False)
         self.assertEqual(
-            [(FIRST, [], [3], ["drain"]), (LATER, [27, 28], [], ["restart", "sync"])],
+            [(FIRST, [], [3], ["drain", "restart"]), (LATER, [27, 28], [], ["restart", "sync"])],
             self.summary(plans),
+        )
+
+    def test_no_record_counts_a_worker_or_opens_a_stack_before_heat_has_it(self):
+        plans = self.plans(50, Change(52), unconfirmed=[FIRST], is_complete=False)
+        records = [each.record.groups[WORKERS] for each in plans]
+        self.assertEqual(
+            [(50, LATER), (52, f"{FIRST}.workers-50")], [(r.count, r.open_stack) for r in records]
         )
 
     def test_a_worker_that_a_stopped_change_has_drained_goes_with_the_next(self):

@@ -2,7 +2,7 @@
 
 from oslotest import base
 
-from k8s_containerized_driver.coordination.queue import LEASE_SECONDS, Queue, Request
+from k8s_containerized_driver.coordination.queue import LEASE_SECONDS, Queue, Request, Write
 
 
 def request(*groups, action="UPDATE", **fields):
@@ -72,11 +72,11 @@ class Deletes(base.BaseTestCase):
 
 
 class UnconfirmedWrites(base.BaseTestCase):
-    WRITES = (("first", "a"), ("second", "b"), ("first", "c"), ("first", "d"))
+    WRITES = tuple(map(Write, ("first", "second", "first", "first"), "abcd", range(4)))
 
     def left(self, is_taken):
-        queue = Queue(unconfirmed=self.WRITES).write_answered("first", "c", is_taken)
-        return [request_id for _, request_id in queue.unconfirmed]
+        queue = Queue(unconfirmed=self.WRITES).write_answered(self.WRITES[2], is_taken)
+        return [each.request_id for each in queue.unconfirmed]
 
     def test_a_write_that_heat_took_settles_the_earlier_ones_to_its_stack(self):
         self.assertEqual(["b", "d"], self.left(is_taken=True))
@@ -87,6 +87,11 @@ class UnconfirmedWrites(base.BaseTestCase):
     def test_they_outlast_their_requests_and_are_stored(self):
         queue = Queue(unconfirmed=self.WRITES).add(request("a"), 0).reported(set())
         self.assertEqual(self.WRITES, Queue.from_json(queue.to_json()).unconfirmed)
+
+    def test_each_counts_for_an_hour(self):
+        queue = Queue(unconfirmed=self.WRITES[:2])
+        found = [queue.unconfirmed_stacks(now) for now in (3599, 3600, 3601)]
+        self.assertEqual([["first", "second"], ["second"], []], found)
 
     def test_a_queue_of_an_earlier_driver_has_none(self):
         self.assertEqual(Queue(serial=3), Queue.from_json('{"requests": [], "serial": 3}'))
@@ -113,7 +118,7 @@ class Results(base.BaseTestCase):
             result = {"finished": True, "failure": "f" * 1500, "warnings": "w" * 1500}
             queue = queue.add(request("a", nodes_to_remove=names, **result), 0)
         for _ in range(100):
-            queue = queue.write_sent("s" * 100, request().id)
+            queue = queue.write_sent(Write("s" * 100, request().id, 1798800000.123456))
         while queue.has_room_for(another := request("a"), 0):
             queue = queue.add(another, 0)
         self.assertLess(len(queue.to_json()), 65535)

@@ -17,7 +17,7 @@ from tests.model.history import MASTERS, WORKERS, Burst, Fault, Kind, Request, S
 from tests.model.invariants import Invariants
 from tests.model.scenario import Scenario, Violation
 from tests.model.simulation import seams
-from tests.model.simulation.world import simulated
+from tests.model.simulation.world import World, simulated
 
 REQUESTS_PER_SEED = 15
 # Longer than a request's lease and one turn of the health job together.
@@ -102,6 +102,22 @@ class RandomRequests(base.BaseTestCase):
             seen, repeated = self.after_a_late_write(late, seconds, count)
             self.assertEqual(seen.groups[WORKERS].count, len(indexes(seen)), case)
             self.assertEqual(count, len(set(indexes(repeated))), case)
+
+    def test_a_late_write_cannot_bring_back_node_labels_that_were_taken_back(self):
+        if not World.profile.has_node_labels:
+            self.skipTest("This release of Magnum has no node labels.")
+
+        def labelling(value, delay=0):
+            return Request(Kind.GROUP_UPDATE, patch={"node_labels": {"n": value}}, delay=delay)
+
+        with simulated(0) as world:
+            play = player(world)
+            seen = play(Burst(Snapshot(), [Request(Kind.CREATE, count=1)], []))
+            seen = play(Burst(seen, [labelling("kept")], []))
+            late = Fault(Trouble.WRITE_LATE, 0, 200)
+            play(Burst(seen, [labelling("taken-back"), labelling("kept", 100)], [late]))
+            (stack,) = world.heat.top_stacks()
+            self.assertNotIn("taken-back", stack.given["record"])
 
     def test_no_worker_is_added_once_every_master_is_deleted_but_one_can_be_removed(self):
         with simulated(0) as world:

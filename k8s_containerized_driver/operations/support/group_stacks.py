@@ -27,7 +27,7 @@ def for_new_workers(
 
 def split(
     whole: Plan,
-    group_uuid: str,
+    old: GroupRecord,
     workers: Sequence[Member],
     unfinished: Collection[str],
     unconfirmed: Collection[str] = (),
@@ -35,15 +35,16 @@ def split(
     """Return a plan for each stack that changes, to be carried out in turn.
 
     `whole` names the open stack. The stacks with `unconfirmed` writes come first: Heat refuses a
-    late write only if its stack has been written since. New workers come next, before others go.
+    late write only if its stack has been written since. The stack that grows comes next, and then
+    the other stacks that lose workers.
     """
     before, _, after = whole.stages
     servers, record = whole.servers, whole.record
     assert servers and record
     removing = [each.stack for each in workers if each.index in servers.removed]
     growing = [whole.stack_name] if servers.new else []
-    first = [name for name in unconfirmed if name not in growing]
-    order = list(dict.fromkeys([*first, *growing, *removing, *unfinished])) or [whole.stack_name]
+    urgent = [name for name in unconfirmed if name not in growing]
+    order = list(dict.fromkeys([*urgent, *growing, *removing, *unfinished])) or [whole.stack_name]
     kept = [each for each in workers if each.index in servers.kept]
 
     def part(position: int, stack: str) -> Plan:
@@ -56,15 +57,22 @@ def split(
         )
         later = order[position + 1 :]
         due = [m.index for m in workers if m.stack in later and m.index in servers.removed]
-        group = record.groups[group_uuid]
+        group = record.groups[old.uuid]
         group = dataclasses.replace(group, serial=group.serial + position, drained=due)
-        # A drain comes before any removal. The autoscaler restarts once the open stack exists.
-        restarts_here = stack == (growing or order)[0]
-        jobs = [j for j in before.jobs if (not position if j.blocks_next_stage else restarts_here)]
+        if growing and whole.stack_name in later:
+            # The change may stop here, so the record counts no worker that is yet to be added.
+            count = min(group.count, len(kept))
+            group = dataclasses.replace(group, count=count, open_stack=old.open_stack)
+        # The autoscaler must also restart after Magnum has shown the new count and open stack.
+        restarts = [job for job in before.jobs if stack in growing and not job.blocks_next_stage]
         return dataclasses.replace(
             whole,
             stack_name=stack,
-            stages=[Stage(jobs), Stage(servers=own), Stage() if later else after],
+            stages=[
+                Stage(restarts) if position else before,
+                Stage(servers=own),
+                Stage() if later else after,
+            ],
             record=_stored_in(stack, record, group),
             warnings=() if position else whole.warnings,
         )

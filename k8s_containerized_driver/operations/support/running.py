@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from k8s_containerized_driver import clock
 from k8s_containerized_driver.clients import inventory, magnum_api
 from k8s_containerized_driver.clients.heat import StackState
 from k8s_containerized_driver.clients.inventory import Workers
@@ -14,6 +15,7 @@ from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.rendering import archive
 from k8s_containerized_driver.rendering.node.later_secrets import KEYS, LOGINS
 from k8s_containerized_driver.rendering.stacks.rollout import JOB_BUNDLE
+from k8s_containerized_driver.spec import names
 from k8s_containerized_driver.spec.membership import Build, Member
 from k8s_containerized_driver.status import remedies
 
@@ -42,6 +44,13 @@ def group_stack(stacks: Stacks, group_uuid: str) -> StackState:
     if not stack or stack.action == "DELETE":
         raise Refused("The node group has no stack. Delete the group, and create it again.")
     return stack
+
+
+def unconfirmed_stacks(operation: Operation, stacks: Stacks, group_uuid: str) -> list[str]:
+    """Return the names of the group's stacks that Heat may still create or update."""
+    first = group_stack(stacks, group_uuid).name
+    found = operation.queue().unconfirmed_stacks(clock.now().timestamp())
+    return [name for name in found if names.first_stack(name) == first]
 
 
 def refuse_if_masters_are_resizing(stacks: Stacks) -> None:
