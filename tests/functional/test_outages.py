@@ -1,5 +1,6 @@
 """One create lives through every fault that can pass."""
 
+import re
 import time
 
 from lab import layout
@@ -8,10 +9,17 @@ from tests.functional import harness as h
 
 FROZEN_SECONDS = 7 * 60
 REGISTRY_AWAY_SECONDS = 3 * 60
+# A job prints the same words, but under the name of bash.
+END_OF_FIRST_BOOT = re.compile(r"k8s-containerized\[\d+\]: k8s-containerized: ready after")
 
 
 def console(server):
     return record.find(server).console_log.read_text(errors="replace")
+
+
+def block_heat_until_reboot(server):
+    port = layout.HEAT.rpartition(":")[2]
+    h.on(server, f"iptables -I OUTPUT -p tcp --dport {port} -j REJECT")
 
 
 @h.slow
@@ -29,9 +37,9 @@ class Outages(h.LabTest):
         )
         (master,), (cut_off, other) = cluster.masters, cluster.workers
         self.reach(master, "pull-images")
-        # Until this worker reboots, it cannot reach Heat.
-        heat_port = layout.HEAT.rpartition(":")[2]
-        h.on(cut_off, f"iptables -I OUTPUT -p tcp --dport {heat_port} -j REJECT")
+        block_heat_until_reboot(master)
+        # A worker reports its success to its Node, so this one stays cut off to the end.
+        block_heat_until_reboot(cut_off)
         time.sleep(REGISTRY_AWAY_SECONDS)
         h.service("registry", "start")
 
@@ -46,11 +54,11 @@ class Outages(h.LabTest):
         self.assertEqual("CREATE_IN_PROGRESS", cluster.show()["status"])
         self.assertNotIn("ready after", console(master))
 
-        self.reach(cut_off, "could not signal Heat", 300)
-        h.power(cut_off, "cut")
-        h.power(cut_off, "on")
+        self.reach(master, "could not report", 300)
+        h.power(master, "cut")
+        h.power(master, "on")
         cluster.expect("CREATE_COMPLETE")
-        self.assertEqual(1, console(cut_off).count("ready after"))
+        self.assertEqual(1, len(END_OF_FIRST_BOOT.findall(console(master))))
         h.eventually("every node", lambda: cluster.ready_nodes() == list(cluster.servers()))
         self.assertPodsTalk(cluster, cut_off, other)
 
