@@ -24,6 +24,11 @@ from lab import accounts, catalog, layout, options
 
 LAB = str(layout.CHECKOUT / "tools/lab")
 BUSYBOX = f"{os.environ.get('LAB_REGISTRY')}/busybox:latest"
+# The system containers of a node with the default labels.
+WORKER_SERVICES = {"api-proxy", "flannel", "kube-proxy", "kubelet", "network-policy"}
+MASTER_SERVICES = WORKER_SERVICES | {
+    *("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+}
 CLOUD_LISTS = {
     "servers": ("nova", "servers/detail"),
     "server_groups": ("nova", "os-server-groups"),

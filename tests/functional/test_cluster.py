@@ -18,10 +18,6 @@ PLACEMENT = (
     *("topology.kubernetes.io/zone", "topology.kubernetes.io/region"),
     "node.kubernetes.io/instance-type",
 )
-WORKER_SERVICES = {"api-proxy", "flannel", "kube-proxy", "kubelet", "network-policy"}
-MASTER_SERVICES = WORKER_SERVICES | {
-    *("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
-}
 
 
 class Cluster(ExportsChecks, HostChecks, OperatorChecks, WorkerChecks, h.LabTest):
@@ -113,7 +109,7 @@ class Cluster(ExportsChecks, HostChecks, OperatorChecks, WorkerChecks, h.LabTest
                 for c in json.loads(h.on(node, "runc list -f json"))
                 if c["status"] == "running"
             }
-            expected = MASTER_SERVICES if node == self.master else WORKER_SERVICES
+            expected = h.MASTER_SERVICES if node == self.master else h.WORKER_SERVICES
             self.assertEqual(expected, {c["name"] for c in listed if c["state"] == "running"})
             self.assertEqual(expected, running)
             for container in listed:

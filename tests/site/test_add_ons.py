@@ -18,6 +18,7 @@ from tests.functional.autoscaler import Autoscaler
 from tests.functional.worker_checks import user_data
 
 HOLDERS = ("openstack-cloud-controller-manager", "csi-cinder-controller", "cluster-autoscaler")
+DEFINITION = "CustomResourceDefinition"
 SYSTEM = "--namespace=kube-system"
 
 
@@ -81,7 +82,12 @@ class AddOns(h.LabTest):
         packed = base64.b64decode((directory / "kubemaster-fetched.bundle").read_text())
         with tarfile.open(fileobj=io.BytesIO(packed)) as bundle:
             manifests = json.load(bundle.extractfile("manifests.json"))
-        self.assertIn("APIService", [each["object"]["kind"] for each in manifests])
+        objects = [each["object"] for each in manifests]
+        self.assertIn("APIService", [each["kind"] for each in objects])
+        # A dry run defines no new kind, so the definitions are stored first.
+        self.cluster.apply(*(each for each in objects if each["kind"] == DEFINITION))
+        self.addCleanup(self.cluster.kubectl, "delete", DEFINITION, "--all")
+        self.cluster.kubectl("wait", DEFINITION, "--all", "--for=condition=Established")
         # As a master sends them, but strictly, and with nothing kept.
         query = "?fieldManager=k8s-containerized&force=true&dryRun=All&fieldValidation=Strict"
         admin = "/etc/kubernetes/admin"

@@ -50,7 +50,7 @@ class Offline(h.LabTest):
 
     def test_1_every_service_runs_from_its_pinned_image(self):
         running = json.loads(h.on(self.master, "system-container list --json"))
-        self.assertEqual(8, len(running))
+        self.assertEqual(h.MASTER_SERVICES, {each["name"] for each in running})
         for each in running:
             self.assertIn(each["image"], self.pinned)
             self.assertEqual(each["digest"], each["image"].partition("@")[2])

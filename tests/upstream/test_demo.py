@@ -15,6 +15,7 @@ from tests.functional import harness as h
 from tests.packaging.test_images import Registry
 
 DEMO = layout.CHECKOUT / "tools/demo"
+IMAGE_NAMES = {"api-proxy": "haproxy", "network-policy": "kube-router"}
 
 
 def default_tags(kube_tag):
@@ -50,9 +51,9 @@ class UpstreamImages(base.BaseTestCase):
             layout.REGISTRY + "/" + upstream_images.PATH,
             default_tags(lab_images.KUBE_TAG),
         )
-        self.assertEqual(8, len(running))
+        self.assertEqual(h.MASTER_SERVICES, {each["name"] for each in running})
         for container in running:
-            name = container["name"].replace("api-proxy", "haproxy")
+            name = IMAGE_NAMES.get(container["name"], container["name"])
             self.assertEqual(f"{mirror}{name}:{tags[name]}", container["image"])
 
         done = h.attempt(DEMO, "--upstream-images", f"{self.prefix}/other")
