@@ -38,6 +38,18 @@ def waiting_in(confirmations: Mapping[str, Any]) -> list[int] | None:
     return waiting
 
 
+def end_wait_for_workers(heat: Heat, failed: StackState) -> None:
+    """End the wait that goes on in a stack that failed because a server could not be made.
+
+    Heat cannot cancel a failed stack, and its next update would last until that wait timed out.
+    The signal confirms no worker, so the next update still waits for the ones that it keeps.
+    """
+    body = {"id": "driver", "status": "SUCCESS", "reason": "A later update takes over"}
+    for each in heat.resources(failed):
+        if each.name.endswith(f"_{joining.JOB}") and each.status == "CREATE_IN_PROGRESS":
+            heat.signal(failed, joining.failures_handle(each.name.removesuffix(joining.JOB)), body)
+
+
 def boots(heat: Heat, stack: StackState) -> dict[str, nodes.Boot | None]:
     """Return the first boot of each node in the stack, by the node's name."""
     outputs, passed_on = heat.outputs(stack.id), read(heat, stack, heat.files(stack)).reports

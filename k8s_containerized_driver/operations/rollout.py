@@ -72,6 +72,8 @@ def run(operation: Operation, plan: Plan, stacks: Stacks, workers: Workers | Non
             made = logins.make(cloud, plan.spec.labels, plan.login_name, plan.login_uses)
             inputs = dataclasses.replace(inputs, logins=made)
         stack = rendering.render(plan, inputs)
+        if current and current.state == "FAILED":
+            reports.end_wait_for_workers(heat, current)
         with operation.writing(plan.stack_name):
             if current and inputs.existing:
                 heat.update(current, stack)

@@ -100,6 +100,12 @@ class CloudAccess(h.LabTest):
         self.assertEqual("out of resources", state)
         self.scale(group, -1, unborn)
         self.assertEqual({}, self.autoscaler.nodes(group))
+        # The removal did not have to sit out the failed update's wait for that node.
+        stack = self.cluster.group(group)["stack_id"]
+        events = h.heat(f"stacks/{stack}/events")["events"]
+        waits = {e["resource_status"] for e in events if e["resource_name"].endswith("_join")}
+        self.assertIn("CREATE_COMPLETE", waits)
+        self.assertNotIn("CREATE_FAILED", waits)
 
     @h.slow
     def test_5_a_create_that_is_refused_leaves_no_login(self):

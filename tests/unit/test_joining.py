@@ -8,6 +8,7 @@ from unittest import mock
 from oslotest import base
 
 from k8s_containerized_driver.clients import reports
+from k8s_containerized_driver.clients.heat import Resource
 from k8s_containerized_driver.errors import Refused
 from k8s_containerized_driver.operations.resize import Change
 from k8s_containerized_driver.rendering import archive
@@ -92,6 +93,21 @@ class States(base.BaseTestCase):
         resources = planning.template(update)["resources"]
         self.assertIn(after.confirmations_handle, resources)
         self.assertIn("job_r1_confirmed", resources["job_r1_sync_handle"]["depends_on"])
+
+    def test_only_a_wait_for_workers_that_still_runs_is_ended(self):
+        def signalled(status):
+            states = {"job_r4_join": status, "job_r4_drain": "CREATE_IN_PROGRESS"}
+            heat = mock.Mock()
+            heat.resources.return_value = [
+                Resource(name, "OS::Heat::WaitCondition", None, state, "")
+                for name, state in states.items()
+            ]
+            reports.end_wait_for_workers(heat, mock.Mock())
+            return [(call.args[1], call.args[2]["status"]) for call in heat.signal.mock_calls]
+
+        self.assertEqual([("job_r4_join_handle", "SUCCESS")], signalled("CREATE_IN_PROGRESS"))
+        for status in ("INIT_COMPLETE", "CREATE_FAILED", "CREATE_COMPLETE"):
+            self.assertEqual([], signalled(status))
 
     def test_the_autoscalers_empty_name_may_be_a_worker_that_has_not_joined(self):
         members = planning.members("node", 3, joining=[1])
