@@ -131,6 +131,16 @@ class Cluster(ExportsChecks, HostChecks, OperatorChecks, WorkerChecks, h.LabTest
         url = f"{self.shown['node_addresses'][0]}:{service['ports'][0]['nodePort']}"
         self.assertEqual("web", h.run("curl", "--silent", "--max-time", "5", url))
 
+    def test_06_a_service_without_endpoints_refuses_a_pod_at_once(self):
+        self.cluster.kubectl("create", "service", "clusterip", "empty", "--tcp=80")
+        self.addCleanup(self.cluster.kubectl, "delete", "service/empty")
+        address = self.cluster.objects("service", "empty")["spec"]["clusterIP"]
+        node = self.cluster.objects("pod", "client")["spec"]["nodeName"]
+        h.on(node, "systemctl restart network-policy")
+        said = self.cluster.in_pod("client", f"timeout 5 wget -q -O - {address} 2>&1 || true")
+        self.assertIn("Connection refused", said)
+        self.assertEqual(1, h.on(node, "iptables -w -S KUBE-ROUTER-FORWARD").count("-j REJECT"))
+
     def test_07_logs_and_volumes_work(self):
         self.assertEqual("serving", self.cluster.kubectl("logs", "web"))
         # kubelet mounts this, and containerd must see it.

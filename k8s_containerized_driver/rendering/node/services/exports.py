@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node.services.service import Mount, Service, directory
 
@@ -24,7 +26,8 @@ def render(service: Service, ca_certificate: str) -> dict[str, str]:
     made = [TMPFILES[mount.create].format(mount.source) for mount in service.mounts if mount.create]
     return {
         "manifest.json": assets.to_json({"version": "1.0", "installedFilesTemplate": templates}),
-        "config.json.template": assets.to_json(_runtime_spec(service)),
+        # One line saves room in a worker's user data.
+        "config.json.template": json.dumps(_runtime_spec(service), separators=(",", ":")) + "\n",
         "service.template": _unit(service),
         "tmpfiles.template": "".join(f"{line}\n" for line in made),
         **archive.under("hostfs", files),
@@ -77,6 +80,8 @@ def _bind(mount: Mount) -> dict[str, object]:
 
 def _unit(service: Service) -> str:
     needed = " ".join(service.requires)
+    commands = (*service.before_start, "${EXEC_STARTPRE}")
+    before_start = "\n".join(f"ExecStartPre={command}" for command in commands)
     # No ExecStop: runc passes systemd's signal on, and a second would cut a clean stop short.
     return f"""\
 [Unit]
@@ -87,7 +92,7 @@ StartLimitIntervalSec=0
 
 [Service]
 WorkingDirectory=${{DESTDIR}}
-ExecStartPre=${{EXEC_STARTPRE}}
+{before_start}
 ExecStart=${{EXEC_START}}
 ExecStopPost=${{EXEC_STOPPOST}}
 KillMode=mixed

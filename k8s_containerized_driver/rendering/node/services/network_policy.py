@@ -34,4 +34,18 @@ def describe(spec: ClusterSpec) -> s.Service:
         mounts=(s.NODE_IDENTITY, s.XTABLES_LOCK),
         capabilities=("NET_ADMIN", "NET_RAW"),
         requires=("api-proxy.service",),
+        before_start=(_refuse_services_without_endpoints(spec),),
     )
+
+
+def _refuse_services_without_endpoints(spec: ClusterSpec) -> str:
+    """Return a command that adds a rule to kube-router's chain, which keeps the rules it finds.
+
+    That chain accepts a pod's packets before kube-proxy can reject them. The connection would hang
+    for two minutes, even if an endpoint appeared. A packet that has an endpoint no longer has a
+    Service's address here.
+    """
+    chain, services = "KUBE-ROUTER-FORWARD", spec.labels.service_cluster_ip_range
+    rule = f"{chain} -d {services} -m conntrack --ctstate NEW -j REJECT"
+    add = f"iptables -w -N {chain}; iptables -w -I {rule}"
+    return f"sh -c 'iptables -w -C {rule} 2>/dev/null || {{ {add}; }}'"

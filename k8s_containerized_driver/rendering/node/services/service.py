@@ -69,6 +69,8 @@ class Service:
     privileged: bool = False
     user: int = 0
     requires: tuple[str, ...] = ()
+    # Commands that the unit runs on the host before each start.
+    before_start: tuple[str, ...] = ()
     stop_seconds: int = 10
     # The port of a controller's /healthz, which an upgrade waits for.
     health_port: int | None = None
