@@ -1,11 +1,13 @@
 """Runs a job's script, and the upgrade steps that need no real node, as the agent would."""
 
 import json
+import re
 import subprocess
 import time
 
 from k8s_containerized_driver.operations import upgrade
-from k8s_containerized_driver.rendering import archive
+from k8s_containerized_driver.operations.support import master_plans
+from k8s_containerized_driver.rendering import archive, assets
 from k8s_containerized_driver.rendering.node import bundle, roles
 from k8s_containerized_driver.rendering.stacks import jobs
 from tests.unit.fragment_base import FragmentTest
@@ -18,6 +20,10 @@ STEPS = (
 
 
 class Jobs(FragmentTest):
+    def test_a_watch_on_a_lost_master_leaves_a_minute_for_the_job_that_follows(self):
+        (seconds,) = re.findall(r"--max-time (\d+)", assets.fragment("bin/agent"))
+        self.assertLessEqual(int(seconds) + 60, master_plans.JOB_SECONDS)
+
     def job(self, steps, undo=(), age=0, reports=()):
         files = bundle.for_job(STEPS, roles.MASTER)
         own = {"good": "echo good >>$STATE/ran", "bad": "fail it broke"}
